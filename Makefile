@@ -1,0 +1,78 @@
+# `make` builds into build/. Tests, lint, the demo and benchmarks are in tests/targets.mk.
+
+VERSION := 0.1.0
+PREFIX ?= /usr/local
+CLANG ?= clang-19
+BPFTOOL ?= $(firstword $(wildcard /usr/sbin/bpftool) bpftool)
+CFLAGS ?= -O2 -g
+
+WARNINGS := -Wall -Wextra -Werror -Wshadow -Wvla -Wformat=2 -Wstrict-prototypes
+INCLUDES := -I. -isystem build/generated
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DSTACKWEAVE_VERSION='"$(VERSION)"' $(INCLUDES)
+HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -D_FORTIFY_SOURCE=2
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -Wmissing-prototypes -MMD -MP $(CPPFLAGS) $(CFLAGS)
+LINKING := -pie -pthread -Wl,-z,relro,-z,now,--as-needed,--gc-sections
+BPF_LANGUAGE := -target bpf -mcpu=v3 -std=gnu11 -ffreestanding -D__TARGET_ARCH_x86 -I. \
+	-idirafter /usr/include/x86_64-linux-gnu
+
+# Each program takes what it calls from one archive, and links only the libraries that it uses.
+LIBRARIES := -lbpf -ldw -lelf -lZydis -liberty -llzma -lz -lprotobuf-c -ljansson -lcurl -lcap \
+	-l:libunistring.a
+PROGRAMS := build/stackweave build/stackweave-helper build/stackweave-upload
+MAINS := orchestrator/commands/main.c runtimes/helper/main.c orchestrator/upload/main.c
+SOURCES := $(filter-out $(MAINS),$(shell find native runtimes orchestrator -name '*.c' | sort))
+PROTOS := $(shell find orchestrator -name '*.proto' | sort)
+GENERATED_SOURCES := $(PROTOS:%.proto=build/generated/%.pb-c.c)
+GENERATED := $(GENERATED_SOURCES) $(if $(wildcard bpf/sampler.bpf.c),build/generated/sampler.skel.h)
+OBJECTS := $(patsubst %.c,build/objects/%.o,$(SOURCES) $(GENERATED_SOURCES))
+
+.PHONY: all install uninstall clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(PROGRAMS)
+
+build/stackweave: build/objects/orchestrator/commands/main.o
+build/stackweave-helper: build/objects/runtimes/helper/main.o
+build/stackweave-upload: build/objects/orchestrator/upload/main.o
+$(PROGRAMS): build/libstackweave.a
+	$(CC) $(CFLAGS) $(LINKING) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES)
+
+build/libstackweave.a: $(OBJECTS)
+	@rm -f $@
+	@$(AR) qcsT $@ $^
+
+build/objects/%.o: %.c | $(GENERATED)
+	@mkdir -p $(@D)
+	$(COMPILE) $(HARDENING) -ffunction-sections -fdata-sections -c -o $@ $<
+
+build/generated/%.pb-c.c: %.proto
+	@mkdir -p $(@D)
+	protoc-c --c_out=build/generated $<
+
+build/sampler.bpf.o: bpf/sampler.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_LANGUAGE) $(WARNINGS) -O2 -g -MMD -MP -MT $@ -MF build/sampler.bpf.d -c -o $@.full $<
+	$(BPFTOOL) gen object $@ $@.full
+
+build/generated/sampler.skel.h: build/sampler.bpf.o
+	@mkdir -p $(@D)
+	$(BPFTOOL) gen skeleton $< name sampler_bpf >$@
+
+# -MMD leaves out headers from system folders, as the generated ones are.
+build/objects/orchestrator/samplers/bpf.o: build/generated/sampler.skel.h
+
+# The programs find each other by their real location, so they stay together.
+install: all
+	install -D -m 755 -t $(DESTDIR)$(PREFIX)/lib/stackweave $(PROGRAMS)
+	install -d $(DESTDIR)$(PREFIX)/bin
+	ln -sf ../lib/stackweave/stackweave $(DESTDIR)$(PREFIX)/bin/stackweave
+
+uninstall:
+	rm -rf $(DESTDIR)$(PREFIX)/lib/stackweave $(DESTDIR)$(PREFIX)/bin/stackweave
+
+clean:
+	rm -rf build
+
+include tests/targets.mk
+-include $(shell find build -name '*.d' -not -path 'build/runtimes/*' 2>/dev/null)

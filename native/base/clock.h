@@ -1,0 +1,23 @@
+/* All times are nanoseconds. */
+#pragma once
+
+#include <time.h>
+
+#include "native/base/types.h"
+
+#define MICROSECOND 1000UL
+#define MILLISECOND (1000 * MICROSECOND)
+#define SECOND (1000 * MILLISECOND)
+
+static inline u64 clock_read(clockid_t clock)
+{
+    struct timespec time;
+    (void)clock_gettime(clock, &time);
+    return (u64)time.tv_sec * SECOND + (u64)time.tv_nsec;
+}
+
+/* The clock of samples, process events and timers. */
+static inline u64 clock_now(void)
+{
+    return clock_read(CLOCK_MONOTONIC);
+}

@@ -1,0 +1,38 @@
+#include "native/base/log.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "native/base/text.h"
+
+enum log_level log_threshold = LOG_LEVEL_INFO;
+bool log_erases_line;
+
+__attribute__((format(printf, 1, 0))) static void write_line(const char *format, va_list arguments)
+{
+    char line[2048];
+    (void)vsnprintf(line, sizeof(line), format, arguments);
+    text_make_printable(line);
+    (void)fprintf(stderr, "%sstackweave: %s\n", log_erases_line ? "\r\033[K" : "", line);
+}
+
+void log_message(enum log_level level, const char *format, ...)
+{
+    if (level > log_threshold)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(format, arguments);
+    va_end(arguments);
+}
+
+void log_failure(int error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    errno = abs(error);
+    write_line(format, arguments);
+    va_end(arguments);
+}

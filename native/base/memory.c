@@ -1,0 +1,68 @@
+#include "native/base/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "native/base/log.h"
+
+void out_of_memory(void)
+{
+    log_message(LOG_LEVEL_ERROR, "out of memory; raise the memory limit or profile less at once");
+    _exit(EXIT_FAILURE);
+}
+
+static void *checked(void *memory)
+{
+    if (!memory)
+        out_of_memory();
+    return memory;
+}
+
+void *allocate(size_t size)
+{
+    return checked(calloc(1, GREATER(size, 1)));
+}
+
+void *duplicate(const void *bytes, size_t size)
+{
+    void *copy = checked(malloc(GREATER(size, 1)));
+    return size ? memcpy(copy, bytes, size) : copy;
+}
+
+char *duplicate_text(const char *text)
+{
+    return checked(strdup(text));
+}
+
+char *format_text(const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return checked(length < 0 ? NULL : text);
+}
+
+void *array_grown(void *items, size_t *capacity, size_t wanted, size_t item_size)
+{
+    if (items && wanted <= *capacity)
+        return items;
+    *capacity = GREATER(wanted, *capacity + *capacity / 2 + 4);
+    return checked(reallocarray(items, *capacity, item_size));
+}
+
+void buffer_append(struct buffer *buffer, const void *bytes, size_t size)
+{
+    if (size == 0)
+        return;
+    ARRAY_RESERVE(*buffer, buffer->count + size);
+    memcpy(buffer->items + buffer->count, bytes, size);
+    buffer->count += size;
+}
+
+void buffer_done(struct buffer *buffer)
+{
+    ARRAY_FREE(*buffer);
+}

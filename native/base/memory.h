@@ -1,0 +1,48 @@
+/* Allocation and growable arrays. Every size is bounded, so running out of memory is fatal. */
+#pragma once
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "native/base/types.h"
+
+_Noreturn void out_of_memory(void);
+
+/* Zeroed memory. */
+void *allocate(size_t size) __attribute__((malloc, returns_nonnull));
+void *duplicate(const void *bytes, size_t size) __attribute__((malloc, returns_nonnull));
+char *duplicate_text(const char *text) __attribute__((malloc, returns_nonnull));
+char *format_text(const char *format, ...) PRINTF(1) __attribute__((malloc, returns_nonnull));
+
+#define NEW(type) ((type *)allocate(sizeof(type)))
+
+/* A growable array. All zeroes is an empty one. */
+#define ARRAY(type)      \
+    struct {             \
+        type *items;     \
+        size_t count;    \
+        size_t capacity; \
+    }
+
+void *array_grown(void *items, size_t *capacity, size_t wanted, size_t item_size)
+    __attribute__((returns_nonnull));
+
+#define ARRAY_RESERVE(array, wanted)                         \
+    ((array).items = (__typeof__((array).items))array_grown( \
+         (void *)(array).items, &(array).capacity, (wanted), sizeof(__typeof__(*(array).items))))
+#define ARRAY_PUSH(array, ...) \
+    (ARRAY_RESERVE(array, (array).count + 1), (array).items[(array).count++] = (__VA_ARGS__))
+#define ARRAY_FOREACH(item, array)                        \
+    for (__typeof__((array).items)(item) = (array).items; \
+         (item) && (item) < (array).items + (array).count; (item)++)
+#define ARRAY_FREE(array) (free((void *)(array).items), memset(&(array), 0, sizeof(array)))
+
+/* A growable run of bytes. All zeroes is an empty one. */
+struct buffer {
+    u8 *items;
+    size_t count;
+    size_t capacity;
+};
+
+void buffer_append(struct buffer *buffer, const void *bytes, size_t size);
+void buffer_done(struct buffer *buffer);

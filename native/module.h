@@ -1,0 +1,39 @@
+/* An ELF file that a process runs. It is untrusted, so only helpers open one. */
+#pragma once
+
+#include <libelf.h>
+
+#include "native/base/cleanup.h"
+#include "native/base/types.h"
+
+struct module;
+
+/* Addresses here are the file's own. A process adds its load bias to them. */
+struct module_symbol {
+    u64 address;
+    u64 size;
+};
+
+/* Takes `fd`, even on failure. `path` is the one that the process mapped. Cheap on any size. */
+int module_open(int fd, const char *path, struct module **ret);
+void module_free(struct module *module);
+DEFINE_AUTO(module)
+
+const char *module_path(const struct module *module);
+Elf *module_elf(const struct module *module);
+
+/* A symbol that the module defines and exports, through its hash table. */
+int module_find_export(struct module *module, const char *name, struct module_symbol *ret);
+
+/* Visits the defined symbols of .dynsym and .symtab whose names start with `prefix`. */
+typedef void module_symbol_visitor(void *context, const char *name, struct module_symbol symbol);
+void module_visit_symbols(struct module *module, const char *prefix, module_symbol_visitor *visit,
+                          void *context);
+
+/* The file's `size` bytes at `address`, or NULL if it holds none there. */
+const void *module_bytes(struct module *module, u64 address, size_t size);
+
+int module_address_of(const struct module *module, u64 file_offset, u64 *ret);
+
+/* What to add to the module's addresses, given that its code at `file_offset` is at `start`. */
+int module_load_bias(const struct module *module, u64 start, u64 file_offset, u64 *ret);

@@ -1,0 +1,23 @@
+/* Names native and kernel addresses in batches. No table outlives the call. */
+#pragma once
+
+#include "native/frame.h"
+#include "native/module.h"
+
+enum file_root {
+    ROOT_TARGET,
+    ROOT_HOST,
+};
+
+/* Helpers can open nothing themselves. Returns a descriptor of an ELF file, or negative errno. */
+struct debug_file_opener {
+    int (*open)(struct debug_file_opener *opener, enum file_root root, const char *path);
+};
+
+/* Gives `sink` at least one frame for each of `file_offsets`, which rise. */
+void symbols_name(struct module *module, const u64 *file_offsets, size_t count,
+                  struct debug_file_opener *opener, struct frame_sink *sink);
+
+/* Gives `sink` one frame for each of `addresses`, which rise. Takes `kallsyms_fd`. */
+void symbols_name_kernel(int kallsyms_fd, const u64 *addresses, size_t count,
+                         struct frame_sink *sink);

@@ -1,0 +1,152 @@
+/*
+ * The state of one stack walk, and the primitives that walkers are written on. Walkers are
+ * freestanding and compiled twice: bpf/primitives.h implements these in the kernel, and
+ * native/user_walk.c in a helper.
+ *
+ * A walk yields two lists, innermost first. Stack frames are the native and JIT frames on the
+ * thread's stack. Heap frames are an interpreter's own, in groups: one group for each native call
+ * of its eval loop. The supervisor merges the two.
+ *
+ * The BPF verifier checks a ROUTINE once, however often it is called, but on Linux 5.10 it may take
+ * and return only integers. So routines get the state from walk_current().
+ */
+#pragma once
+
+#include "native/rule.h"
+
+#ifdef __bpf__
+#define ROUTINE __attribute__((noinline))
+#define PRIMITIVE INLINE
+/* Hides a value from the optimiser, so that a bound on it survives for the verifier. */
+#define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
+#else
+#define ROUTINE static inline
+#define PRIMITIVE
+#define OPAQUE(variable) ((void)0)
+#endif
+
+#define WALK_DEPTH_MAX 1024
+/* Group ends take places in the list too. */
+#define WALK_HEAP_FRAMES_MAX (WALK_DEPTH_MAX + 256)
+#define WALK_FRAMES_MAX (WALK_DEPTH_MAX + WALK_HEAP_FRAMES_MAX)
+#define WALK_LAYOUT_BYTES 1024
+#define WALK_SCRATCH_BYTES 512
+#define WALK_KEEP_BYTES 256
+
+/* The outcome of a step, and so of a walk. */
+enum walk_status {
+    WALK_ON,
+    WALK_WHOLE,
+    WALK_DECLINED, /* a runtime's step: not my frame */
+    WALK_DEFERRED, /* a rule or the process is unknown to the kernel; a helper goes on */
+    WALK_TOO_DEEP,
+    WALK_NO_RULE,
+    WALK_UNREADABLE,
+    WALK_NOT_CODE,
+    WALK_BAD_RUNTIME_FRAME,
+    WALK_CODE_REPLACED,
+    WALK_PROCESS_GONE,
+    WALK_HELPER_FAILED,
+    WALK_OVERLOADED,
+    WALK_32_BIT,
+    WALK_STATUS_COUNT,
+};
+
+enum raw_kind {
+    RAW_NATIVE,    /* address: in the instruction being run; extra: the stack pointer */
+    RAW_RUNTIME,   /* named by the runtime's helper */
+    RAW_GROUP_END, /* address: in the stack frame of the group's eval loop, or 0 if not known */
+};
+
+/* A frame before it has a name. A runtime frame is known by `key`, `type` and `position` alone. */
+struct raw_frame {
+    u64 address;  /* of what describes the function, for the helper to read */
+    u64 key;      /* differs between functions, even when one reuses another's address */
+    u64 extra;    /* the runtime's to use */
+    u32 position; /* within the function */
+    u16 type;     /* the runtime's to use */
+    u16 kind;     /* enum raw_kind */
+};
+
+/* Where a walk stands on the stack: all that a helper needs to take it over. */
+struct walk_cursor {
+    u64 pc;
+    u64 registers[REGISTER_COUNT];
+    u64 thread_pointer;
+    u32 known;         /* a bit for each register whose value is this frame's */
+    u32 interrupted;   /* pc is the instruction to run next, not a return address */
+    u64 remembered[4]; /* a runtime's, from step to step; zero at the start of each list */
+};
+
+struct walk {
+    struct walk_cursor cursor;
+    u32 frame_count;
+    u32 faulted; /* a walk_stack_word() failed since this was cleared */
+    /* For reads too large for BPF's 512-byte stack. Not kept from step to step. */
+    u64 scratch[WALK_SCRATCH_BYTES / WORD_BYTES];
+};
+
+PRIMITIVE struct walk *walk_current(void);
+
+/* The WALK_LAYOUT_BYTES that the runtime's helper worked out for this process. */
+PRIMITIVE const void *walk_layout(const struct walk *walk);
+
+/* Reads the process's memory. In BPF, `size` must be provably within `into`. */
+PRIMITIVE bool walk_read(void *into, u32 size, u64 address);
+
+/* A word of the stack as it was at the sample. Yields 0 and sets `faulted` if it is not there. */
+u64 walk_stack_word(u64 address);
+
+/* Sets *ret and returns WALK_ON, or says why there is no rule for this address. */
+PRIMITIVE enum walk_status walk_find_rule(struct walk *walk, u64 address, union unwind_rule *ret);
+
+/*
+ * Appends a frame. Returns true if it is a runtime frame whose function has no name yet; the
+ * supervisor is then woken at once.
+ */
+PRIMITIVE bool walk_emit(struct walk *walk, const struct raw_frame *frame);
+
+/*
+ * Sends up to WALK_KEEP_BYTES of memory along with the sample, for naming a function that may be
+ * freed before a helper can read it. Call it only when walk_emit() returned true.
+ */
+int walk_keep(u64 address, u32 size);
+
+/* The word at `address`, or 0 if it cannot be read. */
+INLINE u64 walk_word(u64 address)
+{
+    u64 word = 0;
+    return walk_read(&word, sizeof(word), address) ? word : 0;
+}
+
+/* Fields of a structure that was read into the scratch area, at aligned offsets from a layout. */
+INLINE u64 scratch_u64(const struct walk *walk, u64 offset)
+{
+    return walk->scratch[(offset % WALK_SCRATCH_BYTES) / WORD_BYTES];
+}
+
+INLINE u32 scratch_u32(const struct walk *walk, u64 offset)
+{
+    return (u32)(scratch_u64(walk, offset) >> (offset & 4) * 8);
+}
+
+INLINE u8 scratch_u8(const struct walk *walk, u64 offset)
+{
+    return (u8)(scratch_u64(walk, offset) >> (offset & 7) * 8);
+}
+
+INLINE bool walk_read_scratch(struct walk *walk, u64 size, u64 address)
+{
+    OPAQUE(size);
+    return size <= WALK_SCRATCH_BYTES && walk_read(walk->scratch, (u32)size, address);
+}
+
+/* Moves the cursor to a caller, of which only these three registers are known. */
+INLINE void walk_move_to(struct walk *walk, u64 return_address, u64 sp, u64 fp)
+{
+    walk->cursor.pc = return_address;
+    walk->cursor.registers[REGISTER_SP] = sp;
+    walk->cursor.registers[REGISTER_FP] = fp;
+    walk->cursor.known = 1U << REGISTER_SP | 1U << REGISTER_FP;
+    walk->cursor.interrupted = false;
+}

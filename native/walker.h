@@ -1,0 +1,126 @@
+/* The native walker: one step from a frame to its caller, by an unwind rule. Freestanding. */
+#pragma once
+
+#include "native/walk.h"
+
+INLINE bool cursor_knows(const struct walk_cursor *cursor, u32 which)
+{
+    return cursor->known >> which & 1;
+}
+
+/* Restores one callee-saved register, and returns its bit if the caller's value is known. */
+INLINE u32 restore_register(struct walk_cursor *cursor, u32 which, s64 slot, u64 cfa)
+{
+    u64 address = cfa + (u64)slot * WORD_BYTES;
+    if (slot == SLOT_LOST)
+        return 0;
+    if (slot == SLOT_AT_FP)
+        address = cursor->registers[REGISTER_FP];
+    if (slot == SLOT_UNCHANGED)
+        return cursor->known & 1U << which;
+    cursor->registers[which] = walk_stack_word(address);
+    return 1U << which;
+}
+
+INLINE enum walk_status leave_signal_frame(struct walk *walk)
+{
+    const struct signal_registers *saved = (const void *)walk->scratch;
+    u64 address = walk->cursor.registers[REGISTER_SP] + SIGNAL_REGISTERS_OFFSET;
+    for (u32 i = 0; i < sizeof(*saved) / WORD_BYTES; i++)
+        walk->scratch[i] = walk_stack_word(address + i * WORD_BYTES);
+    if (walk->faulted)
+        return WALK_UNREADABLE;
+    LOAD_REGISTERS(walk->cursor.registers, saved);
+    walk->cursor.pc = saved->ip;
+    walk->cursor.known = ALL_REGISTERS;
+    walk->cursor.interrupted = true;
+    return WALK_ON;
+}
+
+INLINE enum walk_status leave_by_frame_pointer(struct walk *walk)
+{
+    u64 fp = walk->cursor.registers[REGISTER_FP];
+    if (!cursor_knows(&walk->cursor, REGISTER_FP) || fp == 0 || fp % WORD_BYTES)
+        return WALK_NO_RULE;
+    u64 caller_fp = walk_stack_word(fp);
+    u64 return_address = walk_stack_word(fp + WORD_BYTES);
+    if (walk->faulted || caller_fp == fp)
+        return WALK_NO_RULE;
+    walk_move_to(walk, return_address, fp + 2 * WORD_BYTES, caller_fp);
+    return WALK_ON;
+}
+
+/* Moves the cursor to the caller of the frame that `rule_bits` describes. */
+ROUTINE int native_follow_rule(u64 rule_bits)
+{
+    struct walk *walk = walk_current();
+    if (!walk)
+        return WALK_UNREADABLE;
+    struct walk_cursor *cursor = &walk->cursor;
+    union unwind_rule rule = {.bits = rule_bits};
+    u64 sp = cursor->registers[REGISTER_SP];
+    u64 base = cursor->registers[rule.base];
+    u64 cfa = base + (u64)rule.offset;
+
+    walk->faulted = false;
+    switch (rule.kind) {
+    case RULE_ROOT:
+        return WALK_WHOLE;
+    case RULE_SIGNAL:
+        return leave_signal_frame(walk);
+    case RULE_FRAME_POINTER:
+        return leave_by_frame_pointer(walk);
+    case RULE_OFFSET:
+        break;
+    case RULE_INDIRECT:
+        cfa = walk_stack_word(cfa);
+        break;
+    case RULE_INDIRECT_RETURN:
+        cfa = walk_stack_word(cfa) + WORD_BYTES;
+        break;
+    case RULE_PLT:
+        cfa = sp + ((s64)(cursor->pc % 16) >= rule.offset ? 2 : 1) * WORD_BYTES;
+        break;
+    case RULE_IN_REGISTER:
+        cfa = sp + (u64)rule.offset;
+        break;
+    default:
+        return WALK_NO_RULE;
+    }
+    if (rule.kind != RULE_PLT && !cursor_knows(cursor, rule.base))
+        return WALK_NO_RULE;
+    if (rule.base == REGISTER_SP && rule.kind == RULE_OFFSET && cfa <= sp)
+        return WALK_NO_RULE;
+
+    u32 known = restore_register(cursor, REGISTER_BX, rule.bx_slot, cfa);
+    known |= restore_register(cursor, REGISTER_FP, rule.fp_slot, cfa);
+    u64 return_address = rule.kind == RULE_IN_REGISTER ? base : walk_stack_word(cfa - WORD_BYTES);
+    if (walk->faulted)
+        return WALK_UNREADABLE;
+    walk_move_to(walk, return_address, cfa, cursor->registers[REGISTER_FP]);
+    cursor->known = known | 1U << REGISTER_SP;
+    return WALK_ON;
+}
+
+/* Emits the frame at the cursor and moves to its caller. WALK_DEFERRED leaves all as it was. */
+ROUTINE int native_step(void)
+{
+    struct walk *walk = walk_current();
+    if (!walk)
+        return WALK_UNREADABLE;
+
+    /* A return address may lie past the end of a function whose last call never returns. */
+    u64 address = walk->cursor.pc - (walk->cursor.interrupted ? 0 : 1);
+    union unwind_rule rule;
+    enum walk_status status = walk_find_rule(walk, address, &rule);
+    if (status != WALK_ON)
+        return status;
+
+    struct raw_frame frame = {
+        .kind = RAW_NATIVE,
+        .address = address,
+        .extra = walk->cursor.registers[REGISTER_SP],
+    };
+    (void)walk_emit(walk, &frame);
+    return native_follow_rule(rule.bits);
+}

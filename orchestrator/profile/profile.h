@@ -1,0 +1,41 @@
+/* A profile: named stacks and their weights. Every output is a view of one. */
+#pragma once
+
+#include "native/base/cleanup.h"
+#include "native/frame.h"
+
+enum sample_kind {
+    SAMPLE_ON_CPU,
+    SAMPLE_KIND_COUNT,
+};
+
+/* Whose sample it is. A number of 0 or a NULL text means not known. */
+struct sample_owner {
+    const char *process;
+    const char *thread;
+    u64 process_start; /* since boot; with `pid` and `exec_generation`, the process's identity */
+    u32 pid;
+    u32 exec_generation;
+    u32 tid;
+};
+
+struct profile_times {
+    u64 start; /* since the Unix epoch */
+    u64 duration;
+    u64 period; /* the weight of one sample, by which counts are derived */
+};
+
+struct profile;
+
+struct profile *profile_new(const struct profile_times *times);
+void profile_free(struct profile *profile);
+DEFINE_AUTO(profile)
+
+/* Returns the frame's index; equal frames share one. Texts are copied, bounded and made printable.
+ */
+u32 profile_add_frame(struct profile *profile, const struct frame *frame);
+
+/* `frames` are indexes, innermost first. Equal samples add up. `weight` is in nanoseconds. */
+void profile_add_sample(struct profile *profile, enum sample_kind kind,
+                        const struct sample_owner *owner, const u32 *frames, size_t depth,
+                        u64 weight);
