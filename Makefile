@@ -26,16 +26,26 @@ GENERATED_SOURCES := $(PROTOS:%.proto=build/generated/%.pb-c.c)
 GENERATED := $(GENERATED_SOURCES) $(if $(wildcard bpf/sampler.bpf.c),build/generated/sampler.skel.h)
 OBJECTS := $(patsubst %.c,build/objects/%.o,$(SOURCES) $(GENERATED_SOURCES))
 
-.PHONY: all install uninstall clean
+# Names a step and makes its target's folder. V=1 shows the commands too.
+say = @printf '  %-6s %s\n' $1 $(or $2,$@); mkdir -p $(@D)
+$(V).SILENT:
+MAKEFLAGS += --no-print-directory --no-builtin-rules
+
+.PHONY: all prerequisites install uninstall clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
 all: $(PROGRAMS)
 
+$(GENERATED) $(OBJECTS) build/sampler.bpf.o: | prerequisites
+prerequisites:
+	tests/install-packages --check build
+
 build/stackweave: build/objects/orchestrator/commands/main.o
 build/stackweave-helper: build/objects/runtimes/helper/main.o
 build/stackweave-upload: build/objects/orchestrator/upload/main.o
 $(PROGRAMS): build/libstackweave.a
+	$(call say,LINK)
 	$(CC) $(CFLAGS) $(LINKING) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES)
 
 build/libstackweave.a: $(OBJECTS)
@@ -43,20 +53,20 @@ build/libstackweave.a: $(OBJECTS)
 	@$(AR) qcsT $@ $^
 
 build/objects/%.o: %.c | $(GENERATED)
-	@mkdir -p $(@D)
+	$(call say,CC,$<)
 	$(COMPILE) $(HARDENING) -ffunction-sections -fdata-sections -c -o $@ $<
 
 build/generated/%.pb-c.c: %.proto
-	@mkdir -p $(@D)
+	$(call say,PROTO,$<)
 	protoc-c --c_out=build/generated $<
 
 build/sampler.bpf.o: bpf/sampler.bpf.c
-	@mkdir -p $(@D)
+	$(call say,BPF,$<)
 	$(CLANG) $(BPF_LANGUAGE) $(WARNINGS) -O2 -g -MMD -MP -MT $@ -MF build/sampler.bpf.d -c -o $@.full $<
 	$(BPFTOOL) gen object $@ $@.full
 
 build/generated/sampler.skel.h: build/sampler.bpf.o
-	@mkdir -p $(@D)
+	$(call say,GEN)
 	$(BPFTOOL) gen skeleton $< name sampler_bpf >$@
 
 # -MMD leaves out headers from system folders, as the generated ones are.
@@ -75,4 +85,4 @@ clean:
 	rm -rf build
 
 include tests/targets.mk
--include $(shell find build -name '*.d' -not -path 'build/runtimes/*' 2>/dev/null)
+-include $(shell find build/*.d build/objects build/sanitized build/lint -name '*.d' 2>/dev/null)

@@ -1,12 +1,17 @@
 # Tests, lint, the demo and benchmarks.
 
+# Debian's own, which sees Debian's python3-* packages.
+PYTHON ?= /usr/bin/python3
+# For the targets that install packages and then build, unless -j was given.
+JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -O1
 UNIT_TESTS := $(patsubst tests/unit/%.c,build/unit/%,$(wildcard tests/unit/test_*.c))
 
 .PHONY: test-unit
 
 build/sanitized/%.o: %.c | $(GENERATED)
-	@mkdir -p $(@D)
+	$(call say,CC,'$< (sanitized)')
 	$(COMPILE) $(SANITIZE) -c -o $@ $<
 
 build/sanitized/libstackweave.a: $(OBJECTS:build/objects/%=build/sanitized/%)
@@ -14,8 +19,10 @@ build/sanitized/libstackweave.a: $(OBJECTS:build/objects/%=build/sanitized/%)
 	@$(AR) qcsT $@ $^
 
 build/unit/%: build/sanitized/tests/unit/%.o build/sanitized/libstackweave.a
-	@mkdir -p $(@D)
+	$(call say,LINK)
 	$(CC) $(SANITIZE) -pthread -o $@ $^ $(LIBRARIES) -lcmocka
 
 test-unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do $$test; done
+
+include tests/lint/targets.mk

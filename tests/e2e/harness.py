@@ -31,9 +31,7 @@ class Stack:
 
     def has_run(self, *names):
         """Whether these frames appear in this order with nothing between them."""
-        return any(
-            tuple(self.frames[i : i + len(names)]) == names for i in range(len(self.frames))
-        )
+        return any(tuple(self.frames[i : i + len(names)]) == names for i in range(len(self.frames)))
 
 
 class Profile:
@@ -107,7 +105,9 @@ def run(*command, check=True, timeout=180, **options):
 def record(folder, *arguments, frequency=499, prefix=(), **options):
     """Runs `stackweave record`. Give it a target, or a `prefix` that makes a PID namespace."""
     output = Path(folder) / "profile.folded"
-    result = run(*prefix, STACKWEAVE, "record", "-f", frequency, "-o", output, *arguments, **options)
+    result = run(
+        *prefix, STACKWEAVE, "record", "-f", frequency, "-o", output, *arguments, **options
+    )
     return Profile.read(output, result.stderr)
 
 
