@@ -8,7 +8,24 @@ JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -O1
 UNIT_TESTS := $(patsubst tests/unit/%.c,build/unit/%,$(wildcard tests/unit/test_*.c))
 
-.PHONY: test-unit
+.PHONY: test test-unit test-e2e test-matrix
+
+PYTEST = $(PYTHON) -m pytest $(if $(K),-k '$(K)')
+
+test:
+	tests/install-packages build demo test
+	$(MAKE) $(JOBS) all $(UNIT_TESTS)
+	$(MAKE) test-unit
+	$(MAKE) test-e2e
+
+test-e2e: all
+	$(PYTEST)
+
+# See tests/matrix/__init__.py.
+test-matrix:
+	tests/install-packages build demo test
+	$(MAKE) $(JOBS) all
+	MATRIX=$(or $(MATRIX),all) $(PYTEST) -m matrix
 
 build/sanitized/%.o: %.c | $(GENERATED)
 	$(call say,CC,'$< (sanitized)')
