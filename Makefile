@@ -17,7 +17,7 @@ BPF_LANGUAGE := -target bpf -mcpu=v3 -std=gnu11 -ffreestanding -D__TARGET_ARCH_x
 
 # Each program takes what it calls from one archive, and links only the libraries that it uses.
 LIBRARIES := -lbpf -ldw -lelf -lZydis -liberty -llzma -lz -lprotobuf-c -ljansson -lcurl -lcap \
-	-l:libunistring.a
+	-lresolv -l:libunistring.a
 PROGRAMS := build/stackweave build/stackweave-helper build/stackweave-upload
 MAINS := orchestrator/commands/main.c runtimes/helper/main.c orchestrator/upload/main.c
 SOURCES := $(filter-out $(MAINS),$(shell find native runtimes orchestrator -name '*.c' | sort))
@@ -71,6 +71,17 @@ build/generated/sampler.skel.h: build/sampler.bpf.o
 
 # -MMD leaves out headers from system folders, as the generated ones are.
 build/objects/orchestrator/samplers/bpf.o: build/generated/sampler.skel.h
+
+# The viewer becomes one page: its modules are joined, main.js last, and set in with the style.
+VIEWER := orchestrator/viewer
+build/generated/page.js: $(sort $(filter-out %/main.js,$(wildcard $(VIEWER)/*.js))) $(VIEWER)/main.js
+	@mkdir -p $(@D)
+	sed '/^import /d' $^ >$@
+
+build/generated/page.html: $(VIEWER)/page.html $(VIEWER)/page.css build/generated/page.js
+	sed -e '/ STYLE /r $(word 2,$^)' -e '/ SCRIPT /r $(word 3,$^)' $< >$@
+
+$(addsuffix /orchestrator/outputs/stored.o,build/objects build/sanitized): build/generated/page.html
 
 # The programs find each other by their real location, so they stay together.
 install: all

@@ -1,0 +1,42 @@
+/* The two formats that hold the whole profile: gzipped pprof, bare or inside the viewer's page. */
+#include "orchestrator/outputs/formats.h"
+
+#include <resolv.h>
+
+#include "orchestrator/profile/gzip.h"
+#include "orchestrator/profile/pprof.h"
+
+#define PROFILE_PLACE "@PROFILE@"
+
+__asm__(".pushsection .rodata.viewer_page, \"a\"\n"
+        "viewer_page: .incbin \"build/generated/page.html\"\n"
+        ".byte 0\n"
+        ".popsection");
+extern const char viewer_page[] __attribute__((visibility("hidden")));
+
+static struct buffer stored_form(const struct profile *profile)
+{
+    struct buffer bytes = {0};
+    pprof_encode(profile, PPROF_COUNT_AND_TIME, &bytes);
+    gzip_buffer(&bytes);
+    return bytes;
+}
+
+void pprof_write(const struct profile *profile, FILE *stream)
+{
+    CLEANUP(buffer_done) struct buffer bytes = stored_form(profile);
+    (void)fwrite(bytes.items, 1, bytes.count, stream);
+}
+
+void page_write(const struct profile *profile, FILE *stream)
+{
+    CLEANUP(buffer_done) struct buffer bytes = stored_form(profile);
+    size_t size = (bytes.count + 2) / 3 * 4 + 1;
+    AUTO_FREE char *base64 = allocate(size);
+    (void)b64_ntop(bytes.items, bytes.count, base64, size);
+
+    const char *place = strstr(viewer_page, PROFILE_PLACE);
+    (void)fwrite(viewer_page, 1, (size_t)(place - viewer_page), stream);
+    (void)fputs(base64, stream);
+    (void)fputs(place + strlen(PROFILE_PLACE), stream);
+}

@@ -1,0 +1,143 @@
+#include "orchestrator/profile/pprof.h"
+
+#include "native/base/text.h"
+#include "orchestrator/profile/pprof.pb-c.h"
+#include "orchestrator/profile/tables.h"
+
+/* Far above any stack that we record. */
+#define DEPTH_MAX (128 * KIB)
+
+struct decoder {
+    const Pprof__Profile *message;
+    struct profile *profile;
+    ARRAY(u32) frames;          /* those of every location, one after another */
+    ARRAY(size_t) frame_starts; /* where each location's are, and then their end */
+    ARRAY(u32) stack;
+    bool damaged;
+};
+
+static const char *text(struct decoder *decoder, u32 index)
+{
+    if (index < decoder->message->n_texts)
+        return decoder->message->texts[index];
+    decoder->damaged = true;
+    return "";
+}
+
+/* In our files, a row's id is its position, counted from 1. */
+static bool is_id(struct decoder *decoder, u64 id, size_t count)
+{
+    decoder->damaged |= id == 0 || id > count;
+    return !decoder->damaged;
+}
+
+static void decode_line(struct decoder *decoder, const Pprof__Location *location, size_t index)
+{
+    const Pprof__Line *line = location->lines[index];
+    if (!is_id(decoder, line->function_id, decoder->message->n_functions))
+        return;
+    const Pprof__Function *function = decoder->message->functions[line->function_id - 1];
+    decoder->damaged |= function->id != line->function_id;
+    decoder->damaged |= function->kind >= FRAME_KIND_COUNT || line->tier >= TIER_COUNT;
+    if (decoder->damaged)
+        return;
+
+    AUTO_FREE char *name = duplicate_text(text(decoder, function->name));
+    const char *suffix = frame_kind_suffix(function->kind);
+    if (text_ends_with(name, suffix))
+        name[strlen(name) - strlen(suffix)] = '\0';
+    struct frame frame = {
+        .name = name,
+        .signature = text(decoder, function->signature),
+        .module = text(decoder, function->module),
+        .file = text(decoder, function->file),
+        .build_id = text(decoder, function->build_id),
+        .note = text(decoder, line->note),
+        .address = location->address + line->address_difference,
+        .line = line->line,
+        .first_line = function->first_line,
+        .kind = function->kind,
+        .tier = line->tier,
+        .inlined = index + 1 < location->n_lines || line->caller_missing,
+    };
+    ARRAY_PUSH(decoder->frames, profile_add_frame(decoder->profile, &frame));
+}
+
+static void decode_locations(struct decoder *decoder)
+{
+    ARRAY_PUSH(decoder->frame_starts, 0);
+    for (size_t i = 0; i < decoder->message->n_locations; i++) {
+        const Pprof__Location *location = decoder->message->locations[i];
+        decoder->damaged |= location->id != i + 1;
+        for (size_t line = 0; line < location->n_lines; line++)
+            decode_line(decoder, location, line);
+        ARRAY_PUSH(decoder->frame_starts, decoder->frames.count);
+    }
+}
+
+static struct sample_owner decode_owner(struct decoder *decoder, const Pprof__Sample *sample)
+{
+    struct sample_owner owner = {
+        .process_start = sample->process_start,
+        .exec_generation = sample->exec_generation,
+    };
+    for (size_t i = 0; i < sample->n_labels; i++) {
+        const Pprof__Label *label = sample->labels[i];
+        const char *key = text(decoder, label->key);
+        if (strcmp(key, "process") == 0)
+            owner.process = text(decoder, label->text);
+        else if (strcmp(key, "thread") == 0)
+            owner.thread = text(decoder, label->text);
+        else if (strcmp(key, "pid") == 0)
+            owner.pid = (u32)label->number;
+        else if (strcmp(key, "tid") == 0)
+            owner.tid = (u32)label->number;
+    }
+    return owner;
+}
+
+static void decode_sample(struct decoder *decoder, const Pprof__Sample *sample)
+{
+    decoder->damaged |= sample->n_values == 0 || sample->kind >= SAMPLE_KIND_COUNT;
+    decoder->stack.count = 0;
+    for (size_t i = 0; i < sample->n_location_ids; i++) {
+        if (!is_id(decoder, sample->location_ids[i], decoder->message->n_locations))
+            return;
+        const size_t *bounds = &decoder->frame_starts.items[sample->location_ids[i] - 1];
+        for (size_t at = bounds[0]; at < bounds[1]; at++)
+            ARRAY_PUSH(decoder->stack, decoder->frames.items[at]);
+        decoder->damaged |= decoder->stack.count > DEPTH_MAX;
+    }
+    struct sample_owner owner = decode_owner(decoder, sample);
+    if (!decoder->damaged)
+        profile_add_sample(decoder->profile, sample->kind, &owner, decoder->stack.items,
+                           decoder->stack.count, sample->values[sample->n_values - 1]);
+}
+
+static void free_message(Pprof__Profile **message)
+{
+    pprof__profile__free_unpacked(*message, NULL);
+}
+
+int pprof_decode(const u8 *bytes, size_t size, struct profile **ret)
+{
+    CLEANUP(free_message) Pprof__Profile *message = pprof__profile__unpack(NULL, size, bytes);
+    if (!message)
+        return -EBADMSG;
+    if (message->format_version != PPROF_FORMAT_VERSION)
+        return -ENOTSUP;
+
+    struct profile_times times = {message->start, message->duration, message->period};
+    AUTO(profile) *profile = profile_new(&times);
+    struct decoder decoder = {.message = message, .profile = profile};
+    decode_locations(&decoder);
+    for (size_t i = 0; i < message->n_samples && !decoder.damaged; i++)
+        decode_sample(&decoder, message->samples[i]);
+    ARRAY_FREE(decoder.frames);
+    ARRAY_FREE(decoder.frame_starts);
+    ARRAY_FREE(decoder.stack);
+    if (decoder.damaged)
+        return -EBADMSG;
+    *ret = STEAL(profile);
+    return 0;
+}

@@ -1,0 +1,268 @@
+/*
+ * Protobuf messages merge when they are joined, so each row is packed as a profile of its own, as
+ * soon as it is first needed. No tree of messages is ever held in memory.
+ */
+#include "orchestrator/profile/pprof.h"
+
+#include "orchestrator/profile/pprof.pb-c.h"
+#include "orchestrator/profile/tables.h"
+
+/* Upper bounds on packed sizes, which spare a pass to measure. */
+#define VARINT_MAX 10
+#define ROW_MAX 256
+
+struct encoder {
+    const struct profile *profile;
+    enum pprof_values values;
+    struct buffer *bytes;
+    ARRAY(char *) texts;
+    u32 *text_numbers; /* by the profile's text index; 0 until used */
+    struct interner mappings;
+    struct interner functions;
+    struct interner runs; /* of several frames; the value is the location's id */
+    u32 *lone_locations;  /* by frame index; 0 until used */
+    u32 location_count;
+    ARRAY(u64) location_ids;
+};
+
+/* The texts that every profile starts with. */
+enum {
+    EMPTY,
+    SAMPLES,
+    COUNT,
+    CPU,
+    NANOSECONDS,
+    PROCESS,
+    PID,
+    THREAD,
+    TID,
+    FIXED_TEXT_COUNT
+};
+static const char *const fixed_texts[FIXED_TEXT_COUNT] = {
+    "", "samples", "count", "cpu", "nanoseconds", "process", "pid", "thread", "tid",
+};
+
+static void emit(struct encoder *encoder, const Pprof__Profile *part, size_t size_bound)
+{
+    struct buffer *bytes = encoder->bytes;
+    ARRAY_RESERVE(*bytes, bytes->count + size_bound);
+    bytes->count += pprof__profile__pack(part, bytes->items + bytes->count);
+}
+
+#define EMIT_ROW(encoder, table, row, size_bound)    \
+    do {                                             \
+        Pprof__Profile part_ = PPROF__PROFILE__INIT; \
+        __typeof__(row) row_ = (row);                \
+        part_.n_##table = 1;                         \
+        part_.table = &row_;                         \
+        emit(encoder, &part_, size_bound);           \
+    } while (0)
+
+static u32 text_number(struct encoder *encoder, u32 text)
+{
+    if (text != 0 && encoder->text_numbers[text] == 0) {
+        encoder->text_numbers[text] = (u32)encoder->texts.count;
+        ARRAY_PUSH(encoder->texts, (char *)profile_text(encoder->profile, text));
+    }
+    return encoder->text_numbers[text];
+}
+
+/* Gives the key's id, and returns whether it is new. */
+static bool assign_id(struct interner *table, const void *key, size_t size, u64 *ret)
+{
+    u32 before = interner_count(table);
+    *ret = interner_add(table, key, size)->index + 1;
+    return *ret > before;
+}
+
+static u64 mapping_id(struct encoder *encoder, const struct frame_row *frame)
+{
+    Pprof__Mapping mapping = PPROF__MAPPING__INIT;
+    const u32 key[] = {frame->module, frame->build_id};
+    if (!assign_id(&encoder->mappings, key, sizeof(key), &mapping.id))
+        return mapping.id;
+
+    /* Addresses are the binary's own. The flags keep readers from naming them again. */
+    mapping.memory_limit = UINT64_MAX;
+    mapping.file = text_number(encoder, frame->module);
+    mapping.build_id = text_number(encoder, frame->build_id);
+    mapping.has_functions = mapping.has_files = true;
+    mapping.has_lines = mapping.has_inlined_frames = true;
+    EMIT_ROW(encoder, mappings, &mapping, ROW_MAX);
+    return mapping.id;
+}
+
+static u64 function_id(struct encoder *encoder, const struct frame_row *frame)
+{
+    Pprof__Function function = PPROF__FUNCTION__INIT;
+    const u32 key[] = {frame->name, frame->signature, frame->file,    frame->first_line,
+                       frame->kind, frame->module,    frame->build_id};
+    if (!assign_id(&encoder->functions, key, sizeof(key), &function.id))
+        return function.id;
+
+    function.name = text_number(encoder, frame->spelling);
+    function.signature = text_number(encoder, frame->signature);
+    function.file = text_number(encoder, frame->file);
+    function.first_line = frame->first_line;
+    function.kind = frame->kind;
+    function.module = text_number(encoder, frame->module);
+    function.build_id = text_number(encoder, frame->build_id);
+    EMIT_ROW(encoder, functions, &function, ROW_MAX);
+    return function.id;
+}
+
+static u32 emit_location(struct encoder *encoder, const u32 *frames, size_t count)
+{
+    const struct frame_row *outermost = profile_frame_row(encoder->profile, frames[count - 1]);
+    Pprof__Line lines[FRAME_INLINED_MAX];
+    Pprof__Line *line_pointers[FRAME_INLINED_MAX];
+    for (size_t i = 0; i < count; i++) {
+        const struct frame_row *frame = profile_frame_row(encoder->profile, frames[i]);
+        pprof__line__init(&lines[i]);
+        lines[i].function_id = function_id(encoder, frame);
+        lines[i].line = frame->line;
+        lines[i].tier = frame->tier;
+        lines[i].note = text_number(encoder, frame->note);
+        lines[i].address_difference = frame->address - outermost->address;
+        lines[i].caller_missing = i == count - 1 && frame->inlined;
+        line_pointers[i] = &lines[i];
+    }
+
+    Pprof__Location location = PPROF__LOCATION__INIT;
+    location.id = ++encoder->location_count;
+    location.mapping_id = mapping_id(encoder, outermost);
+    location.address = outermost->address;
+    location.n_lines = count;
+    location.lines = line_pointers;
+    EMIT_ROW(encoder, locations, &location, (count + 1) * ROW_MAX);
+    return encoder->location_count;
+}
+
+/* How many of the frames make one location: those that are inlined, and their host. */
+static size_t run_length(const struct profile *profile, const u32 *frames, size_t depth)
+{
+    const struct frame_row *frame = profile_frame_row(profile, frames[0]);
+    size_t count = 1;
+    for (; frame->inlined && count < LESSER(depth, FRAME_INLINED_MAX); count++) {
+        const struct frame_row *caller = profile_frame_row(profile, frames[count]);
+        if (caller->kind != frame->kind)
+            break;
+        frame = caller;
+    }
+    return count;
+}
+
+static u64 run_location(struct encoder *encoder, const u32 *frames, size_t count)
+{
+    struct interned *run = interner_add(&encoder->runs, frames, count * sizeof(*frames));
+    if (run->value == 0)
+        run->value = emit_location(encoder, frames, count);
+    return run->value;
+}
+
+static void find_locations(struct encoder *encoder, const struct sample *sample)
+{
+    ARRAY_RESERVE(encoder->location_ids, sample->depth);
+    u64 *id = encoder->location_ids.items;
+    for (size_t at = 0, count; at < sample->depth; at += count) {
+        const u32 *frames = sample->frames + at;
+        u32 *lone = &encoder->lone_locations[*frames];
+        if (*lone == 0 && !profile_frame_row(encoder->profile, *frames)->inlined)
+            *lone = emit_location(encoder, frames, 1);
+        count = *lone ? 1 : run_length(encoder->profile, frames, sample->depth - at);
+        *id++ = *lone ? *lone : run_location(encoder, frames, count);
+    }
+    encoder->location_ids.count = (size_t)(id - encoder->location_ids.items);
+}
+
+static void emit_sample(struct encoder *encoder, const struct sample *sample)
+{
+    const struct owner_row *owner = sample->owner;
+    const ProtobufCMessage base = PROTOBUF_C_MESSAGE_INIT(&pprof__label__descriptor);
+    Pprof__Label labels[] = {
+        {base, .key = PROCESS, .text = text_number(encoder, owner->process)},
+        {base, .key = PID, .number = owner->pid},
+        {base, .key = THREAD, .text = text_number(encoder, owner->thread)},
+        {base, .key = TID, .number = owner->tid},
+    };
+    Pprof__Label *known_labels[LENGTH(labels)];
+    Pprof__Sample row = PPROF__SAMPLE__INIT;
+    row.labels = known_labels;
+    for (size_t i = 0; i < LENGTH(labels); i++)
+        if (labels[i].text || labels[i].number)
+            known_labels[row.n_labels++] = &labels[i];
+
+    u64 values[] = {profile_count(encoder->profile, sample->weight), sample->weight};
+    size_t skipped = encoder->values == PPROF_TIME_ONLY;
+    row.values = values + skipped;
+    row.n_values = LENGTH(values) - skipped;
+    find_locations(encoder, sample);
+    row.location_ids = encoder->location_ids.items;
+    row.n_location_ids = encoder->location_ids.count;
+    row.kind = sample->kind;
+    row.process_start = owner->process_start;
+    row.exec_generation = owner->exec_generation;
+    EMIT_ROW(encoder, samples, &row, ROW_MAX + VARINT_MAX * row.n_location_ids);
+}
+
+/* Readers take the first mapping for the program, so it should not be a library. */
+static void emit_main_mapping(struct encoder *encoder)
+{
+    for (u32 i = 0; i < interner_count(&encoder->profile->frames); i++) {
+        const struct frame_row *frame = profile_frame_row(encoder->profile, i);
+        const char *module = profile_text(encoder->profile, frame->module);
+        if (frame->kind == FRAME_NATIVE && module[0] == '/' && !strstr(module, ".so")) {
+            (void)mapping_id(encoder, frame);
+            return;
+        }
+    }
+}
+
+static void emit_header(struct encoder *encoder)
+{
+    const ProtobufCMessage base = PROTOBUF_C_MESSAGE_INIT(&pprof__value_type__descriptor);
+    Pprof__ValueType count = {base, .type = SAMPLES, .unit = COUNT};
+    Pprof__ValueType time = {base, .type = CPU, .unit = NANOSECONDS};
+    Pprof__ValueType *types[] = {&count, &time};
+    size_t skipped = encoder->values == PPROF_TIME_ONLY;
+
+    Pprof__Profile header = PPROF__PROFILE__INIT;
+    header.sample_types = types + skipped;
+    header.n_sample_types = LENGTH(types) - skipped;
+    header.period_type = &time;
+    header.period = encoder->profile->times.period;
+    header.start = encoder->profile->times.start;
+    header.duration = encoder->profile->times.duration;
+    header.format_version = PPROF_FORMAT_VERSION;
+    header.texts = encoder->texts.items;
+    header.n_texts = encoder->texts.count;
+    emit(encoder, &header, pprof__profile__get_packed_size(&header));
+}
+
+void pprof_encode(const struct profile *profile, enum pprof_values values, struct buffer *bytes)
+{
+    AUTO_FREE u32 *text_numbers = allocate(interner_count(&profile->texts) * sizeof(u32));
+    AUTO_FREE u32 *lone_locations = allocate(interner_count(&profile->frames) * sizeof(u32));
+    struct encoder encoder = {
+        .profile = profile,
+        .values = values,
+        .bytes = bytes,
+        .text_numbers = text_numbers,
+        .lone_locations = lone_locations,
+    };
+    for (size_t i = 0; i < LENGTH(fixed_texts); i++)
+        ARRAY_PUSH(encoder.texts, (char *)fixed_texts[i]);
+
+    emit_main_mapping(&encoder);
+    for (u32 i = 0; i < interner_count(&profile->samples); i++) {
+        struct sample sample = profile_sample(profile, i);
+        emit_sample(&encoder, &sample);
+    }
+    emit_header(&encoder);
+
+    ARRAY_FREE(encoder.texts);
+    ARRAY_FREE(encoder.location_ids);
+    interner_done(&encoder.mappings);
+    interner_done(&encoder.functions);
+    interner_done(&encoder.runs);
+}

@@ -1,0 +1,155 @@
+#include "orchestrator/profile/profile.h"
+
+#include "native/base/text.h"
+#include "orchestrator/profile/tables.h"
+
+#define SUFFIX_MAX 8
+
+const char *frame_kind_suffix(enum frame_kind kind)
+{
+    static const char suffixes[FRAME_KIND_COUNT][SUFFIX_MAX] = {
+        [FRAME_KERNEL] = "_[k]", [FRAME_JAVA] = "_[j]",  [FRAME_PYTHON] = "_[p]",
+        [FRAME_RUBY] = "_[rb]",  [FRAME_PHP] = "_[php]", [FRAME_JAVASCRIPT] = "_[js]",
+    };
+    return suffixes[kind];
+}
+
+static u32 add_clean_text(struct profile *profile, const char *text)
+{
+    return interner_add(&profile->texts, text, strlen(text) + 1)->index;
+}
+
+static u32 add_text(struct profile *profile, const char *text)
+{
+    if (!text)
+        return 0;
+    size_t length = strnlen(text, FRAME_TEXT_MAX);
+    const struct interned *known = interner_find(&profile->texts, text, length + 1);
+    if (known)
+        return known->index;
+
+    /* A cut falls between characters. */
+    for (int i = 0; i < 3 && ((u8)text[length] & 0xc0) == 0x80; i++)
+        length--;
+    char clean[FRAME_TEXT_MAX + 1];
+    memcpy(clean, text, length);
+    clean[length] = '\0';
+    text_make_printable(clean);
+    return add_clean_text(profile, clean);
+}
+
+struct profile *profile_new(const struct profile_times *times)
+{
+    struct profile *profile = NEW(struct profile);
+    profile->times = *times;
+    (void)add_clean_text(profile, "");
+    return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+    if (!profile)
+        return;
+    interner_done(&profile->texts);
+    interner_done(&profile->frames);
+    interner_done(&profile->owners);
+    interner_done(&profile->stacks);
+    interner_done(&profile->samples);
+    free(profile);
+}
+
+u32 profile_add_frame(struct profile *profile, const struct frame *frame)
+{
+    struct frame_row row;
+    memset(&row, 0, sizeof(row));
+    row.address = frame->address;
+    row.name = add_text(profile, frame->name && *frame->name ? frame->name : UNKNOWN_NAME);
+    row.signature = add_text(profile, frame->signature);
+    row.module = add_text(profile, frame->module);
+    row.file = add_text(profile, frame->file);
+    row.build_id = add_text(profile, frame->build_id);
+    row.note = add_text(profile, frame->note);
+    row.line = frame->line;
+    row.first_line = frame->first_line;
+    row.kind = (u8)frame->kind;
+    row.tier = (u8)frame->tier;
+    row.inlined = frame->inlined;
+
+    char spelling[FRAME_TEXT_MAX + 2 * SUFFIX_MAX];
+    (void)snprintf(spelling, sizeof(spelling), "%s%s", profile_text(profile, row.name),
+                   frame_kind_suffix(frame->kind));
+    row.spelling = add_clean_text(profile, spelling);
+    /* Such a signature adds nothing, and would make pprof trim the name. */
+    if (row.signature == row.name || row.signature == row.spelling)
+        row.signature = 0;
+    return interner_add(&profile->frames, &row, sizeof(row))->index;
+}
+
+static u32 add_owner(struct profile *profile, const struct sample_owner *owner)
+{
+    struct owner_row row;
+    memset(&row, 0, sizeof(row));
+    row.process_start = owner->process_start;
+    row.process = add_text(profile, owner->process);
+    row.thread = add_text(profile, owner->thread);
+    row.pid = owner->pid;
+    row.exec_generation = owner->exec_generation;
+    row.tid = owner->tid;
+    return interner_add(&profile->owners, &row, sizeof(row))->index;
+}
+
+void profile_add_sample(struct profile *profile, enum sample_kind kind,
+                        const struct sample_owner *owner, const u32 *frames, size_t depth,
+                        u64 weight)
+{
+    /* Other tools drop a sample that has no frames. */
+    u32 unknown;
+    if (depth == 0) {
+        unknown = profile_add_frame(profile, &(struct frame){.kind = FRAME_MARKER});
+        frames = &unknown;
+        depth = 1;
+    }
+    struct sample_row row = {
+        .kind = kind,
+        .owner = add_owner(profile, owner),
+        .stack = interner_add(&profile->stacks, frames, depth * sizeof(*frames))->index,
+    };
+    interner_add(&profile->samples, &row, sizeof(row))->value += weight;
+}
+
+struct sample profile_sample(const struct profile *profile, u32 index)
+{
+    const struct sample_row *row = interner_key(&profile->samples, index);
+    return (struct sample){
+        .kind = row->kind,
+        .owner = interner_key(&profile->owners, row->owner),
+        .frames = interner_key(&profile->stacks, row->stack),
+        .depth = interner_key_size(&profile->stacks, row->stack) / sizeof(u32),
+        .weight = interner_value(&profile->samples, index),
+    };
+}
+
+struct frame profile_frame(const struct profile *profile, u32 index)
+{
+    const struct frame_row *row = profile_frame_row(profile, index);
+    return (struct frame){
+        .name = profile_text(profile, row->name),
+        .signature = profile_text(profile, row->signature),
+        .module = profile_text(profile, row->module),
+        .file = profile_text(profile, row->file),
+        .build_id = profile_text(profile, row->build_id),
+        .note = profile_text(profile, row->note),
+        .address = row->address,
+        .line = row->line,
+        .first_line = row->first_line,
+        .kind = row->kind,
+        .tier = row->tier,
+        .inlined = row->inlined,
+    };
+}
+
+u64 profile_count(const struct profile *profile, u64 weight)
+{
+    u64 period = GREATER(profile->times.period, 1);
+    return (weight + period / 2) / period;
+}

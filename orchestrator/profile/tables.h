@@ -1,0 +1,77 @@
+/* The inside of a profile, for the code that shows or stores one. Tables refer to rows by index. */
+#pragma once
+
+#include "orchestrator/profile/interner.h"
+#include "orchestrator/profile/profile.h"
+
+/* Shown for a process or a frame that has no name. */
+#define UNKNOWN_NAME "[unknown]"
+
+struct profile {
+    struct profile_times times;
+    struct interner texts; /* text 0 is empty, and means not known */
+    struct interner frames;
+    struct interner owners;
+    struct interner stacks;
+    struct interner samples; /* the value is the weight */
+};
+
+/* `struct frame`, with texts as indexes. */
+struct frame_row {
+    u64 address;
+    u32 name;
+    u32 spelling; /* the name and its kind's suffix */
+    u32 signature;
+    u32 module;
+    u32 file;
+    u32 build_id;
+    u32 note;
+    u32 line;
+    u32 first_line;
+    u8 kind;
+    u8 tier;
+    bool inlined;
+};
+
+/* `struct sample_owner`, with texts as indexes. */
+struct owner_row {
+    u64 process_start;
+    u32 process;
+    u32 thread;
+    u32 pid;
+    u32 exec_generation;
+    u32 tid;
+};
+
+struct sample_row {
+    u32 kind;
+    u32 owner;
+    u32 stack;
+};
+
+struct sample {
+    enum sample_kind kind;
+    const struct owner_row *owner;
+    const u32 *frames; /* innermost first */
+    size_t depth;
+    u64 weight;
+};
+
+/* What tells the kind in a name: `_[k]`, or nothing for native code. */
+const char *frame_kind_suffix(enum frame_kind kind);
+
+struct sample profile_sample(const struct profile *profile, u32 index);
+/* The frame as profile_add_frame() takes it. */
+struct frame profile_frame(const struct profile *profile, u32 index);
+/* The number of samples that a weight stands for. */
+u64 profile_count(const struct profile *profile, u64 weight);
+
+static inline const char *profile_text(const struct profile *profile, u32 index)
+{
+    return interner_key(&profile->texts, index);
+}
+
+static inline const struct frame_row *profile_frame_row(const struct profile *profile, u32 index)
+{
+    return interner_key(&profile->frames, index);
+}
