@@ -1,10 +1,10 @@
 /* An ELF file that a process runs. It is untrusted, so only helpers open one. */
 #pragma once
 
-#include <libelf.h>
+#include <gelf.h>
 
 #include "native/base/cleanup.h"
-#include "native/base/types.h"
+#include "native/sections.h"
 
 struct module;
 
@@ -30,6 +30,16 @@ typedef void module_symbol_visitor(void *context, const char *name, struct modul
 void module_visit_symbols(struct module *module, const char *prefix, module_symbol_visitor *visit,
                           void *context);
 
+/* Visits the defined symbols of .dynsym, which it finds without section headers. */
+void module_visit_exports(struct module *module, elf_symbol_visitor *visit, void *context);
+
+/* What the dynamic linker puts at an address: a symbol, or the choice of an IFUNC resolver. */
+struct module_import {
+    const char *name;
+    u64 resolver;
+};
+int module_import_at(struct module *module, u64 address, struct module_import *ret);
+
 /* The file's `size` bytes at `address`, or NULL if it holds none there. */
 const void *module_bytes(struct module *module, u64 address, size_t size);
 
@@ -37,3 +47,19 @@ int module_address_of(const struct module *module, u64 file_offset, u64 *ret);
 
 /* What to add to the module's addresses, given that its code at `file_offset` is at `start`. */
 int module_load_bias(const struct module *module, u64 start, u64 file_offset, u64 *ret);
+
+/* The file's bytes from `address` to the end of its segment. */
+struct span module_span(const struct module *module, u64 address);
+
+/* The whole file. */
+struct span module_image(const struct module *module);
+int module_fd(const struct module *module);
+const Elf64_Phdr *module_segments(const struct module *module, size_t *ret_count);
+const Elf64_Phdr *module_find_segment(const struct module *module, u32 type);
+
+/* Something that is worked out from a module on first use, and freed with it. */
+struct module_part {
+    void *(*make)(struct module *module); /* may yield NULL */
+    void (*release)(void *made);
+};
+void *module_part(struct module *module, const struct module_part *part);

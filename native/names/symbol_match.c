@@ -1,0 +1,42 @@
+#include "native/names/symbol_match.h"
+
+/* Among aliases, the public name is exported, has few underscores, and is short. */
+static bool is_better(const struct matched_symbol *new, const struct matched_symbol *old)
+{
+    if (!old->name || new->address != old->address)
+        return !old->name || new->address > old->address;
+    int order = COMPARE(!new->size, !old->size);
+    order = order ?: COMPARE(new->local, old->local);
+    order = order ?: COMPARE(strspn(new->name, "_"), strspn(old->name, "_"));
+    order = order ?: COMPARE(strcspn(new->name, "@"), strcspn(old->name, "@"));
+    return (order ?: strcmp(new->name, old->name)) < 0;
+}
+
+static void keep_better(struct matched_symbol *kept, const struct matched_symbol *offered)
+{
+    if (offered->name && is_better(offered, kept))
+        *kept = *offered;
+}
+
+void symbol_matches_offer(void *context, const char *name, const Elf64_Sym *symbol)
+{
+    struct symbol_matches *matches = context;
+    int type = ELF64_ST_TYPE(symbol->st_info);
+    if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
+        symbol->st_shndx == SHN_ABS)
+        return;
+    struct matched_symbol offered = {name, symbol->st_value, symbol->st_size,
+                                     ELF64_ST_BIND(symbol->st_info) == STB_LOCAL};
+    struct addresses addresses = matches->addresses;
+    size_t i = first_from(addresses, offered.address);
+    if (i < addresses.count)
+        keep_better(&matches->items[i].nearest, &offered);
+    for (; i < addresses.count && addresses.items[i] - offered.address < offered.size; i++)
+        keep_better(&matches->items[i].covering, &offered);
+}
+
+void symbol_matches_finish(struct symbol_matches *matches)
+{
+    for (size_t i = 1; i < matches->addresses.count; i++)
+        keep_better(&matches->items[i].nearest, &matches->items[i - 1].nearest);
+}

@@ -1,0 +1,28 @@
+/* Finds the symbol of each address in a batch, in one pass over each symbol table. */
+#pragma once
+
+#include "native/names/sorted.h"
+#include "native/sections.h"
+
+struct matched_symbol {
+    const char *name; /* in its table, or NULL */
+    u64 address;
+    u64 size;
+    bool local;
+};
+
+struct symbol_match {
+    struct matched_symbol covering; /* the best whose size takes in the address */
+    struct matched_symbol nearest;  /* the best of the highest that are not above the address */
+};
+
+struct symbol_matches {
+    struct addresses addresses;
+    struct symbol_match *items; /* one for each address, zeroed at first */
+};
+
+/* An elf_symbol_visitor, whose context is a struct symbol_matches. */
+void symbol_matches_offer(void *context, const char *name, const Elf64_Sym *symbol);
+
+/* Call it after the last offer. */
+void symbol_matches_finish(struct symbol_matches *matches);

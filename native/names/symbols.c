@@ -1,0 +1,170 @@
+/* Names a batch of a module's addresses from the best source that each one has. */
+#include "native/symbols.h"
+
+#include <inttypes.h>
+
+#include "native/base/text.h"
+#include "native/names/debug_file.h"
+#include "native/names/demangle.h"
+#include "native/names/plt.h"
+#include "native/names/source_lines.h"
+#include "native/names/symbol_match.h"
+#include "native/unwind/cfi.h"
+#include "native/unwind/trampoline.h"
+
+struct batch {
+    struct module *module;
+    struct frame_sink *sink;
+    struct build_id build_id;
+    ARRAY(u64) addresses;  /* those that ELF and DWARF are to name */
+    ARRAY(size_t) indexes; /* of each of them in the caller's list */
+
+    Elf *elf; /* the module, mapped anew so that the pages of its tables go with the batch */
+    struct debug_file debug_file;
+    struct debug_file mini_debug_file;
+    bool has_symtab;
+    struct symbol_matches matches;
+    struct source_lines *lines;
+};
+
+static void batch_done(struct batch *batch)
+{
+    source_lines_free(batch->lines);
+    free(batch->matches.items);
+    debug_file_done(&batch->mini_debug_file);
+    debug_file_done(&batch->debug_file);
+    (void)elf_end(batch->elf);
+    ARRAY_FREE(batch->indexes);
+    ARRAY_FREE(batch->addresses);
+}
+
+static void offer_symbols(struct batch *batch, struct symbol_matches *matches)
+{
+    batch->has_symtab = visit_symtab(batch->elf, symbol_matches_offer, matches) ||
+                        visit_symtab(batch->debug_file.elf, symbol_matches_offer, matches);
+    if (!batch->has_symtab &&
+        (batch->mini_debug_file.elf || debug_file_inflate(batch->elf, &batch->mini_debug_file)))
+        (void)visit_symtab(batch->mini_debug_file.elf, symbol_matches_offer, matches);
+    module_visit_exports(batch->module, symbol_matches_offer, matches);
+    symbol_matches_finish(matches);
+}
+
+static void read_tables(struct batch *batch, struct debug_file_opener *opener)
+{
+    struct addresses addresses = {batch->addresses.items, batch->addresses.count};
+    batch->elf = elf_begin(module_fd(batch->module), ELF_C_READ_MMAP, NULL);
+    if (!has_dwarf_section(batch->elf, "info") &&
+        debug_file_find(batch->module, opener, &batch->debug_file))
+        batch->lines =
+            source_lines_find(batch->debug_file.elf, batch->debug_file.path, addresses, opener);
+    else
+        batch->lines = source_lines_find(batch->elf, module_path(batch->module), addresses, opener);
+    batch->matches.addresses = addresses;
+    batch->matches.items = allocate(addresses.count * sizeof(struct symbol_match));
+    offer_symbols(batch, &batch->matches);
+}
+
+/* An IFUNC's symbol is at its resolver. */
+static const char *symbol_at(struct batch *batch, u64 address)
+{
+    struct symbol_match match = {0};
+    offer_symbols(batch, &(struct symbol_matches){{&address, 1}, &match});
+    return match.covering.address == address ? match.covering.name : NULL;
+}
+
+/* Assembly may leave a symbol with no size. It then reaches to the next symbol or function. */
+static const char *unsized_symbol(struct batch *batch, size_t index)
+{
+    const struct matched_symbol *nearest = &batch->matches.items[index].nearest;
+    if (!nearest->name || nearest->size)
+        return NULL;
+    struct code_range range;
+    bool has_cfi = cfi_find_function(batch->module, batch->addresses.items[index], &range);
+    return (has_cfi || batch->has_symtab) && nearest->address >= range.start ? nearest->name : NULL;
+}
+
+static struct frame frame_at(const struct batch *batch, u64 address)
+{
+    return (struct frame){
+        .kind = FRAME_NATIVE,
+        .module = module_path(batch->module),
+        .build_id = *batch->build_id.hex ? batch->build_id.hex : NULL,
+        .address = address,
+    };
+}
+
+static void name_by_address(struct frame *frame, u64 address, char name[FRAME_TEXT_MAX])
+{
+    (void)snprintf(name, FRAME_TEXT_MAX, "[%s+0x%" PRIx64 "]",
+                   strcmp(frame->module, "[vdso]") == 0 ? "vdso" : text_file_name(frame->module),
+                   address);
+    frame->name = name;
+}
+
+static void name_unnamed(struct batch *batch, struct frame *frame, char name[FRAME_TEXT_MAX])
+{
+    struct code_range function;
+    bool has_cfi = cfi_find_function(batch->module, frame->address, &function);
+    name_by_address(frame, has_cfi ? function.start : frame->address, name);
+    frame->note = batch->has_symtab
+                      ? "no symbol covers this code; give it one, with .type and .size in assembly"
+                      : "the binary is stripped; install its debug package, or put its debug file "
+                        "under /usr/lib/debug/.build-id";
+}
+
+static void emit_frames(struct batch *batch, size_t index)
+{
+    struct frame frame = frame_at(batch, batch->addresses.items[index]);
+    struct function_name room;
+    char text[FRAME_TEXT_MAX];
+    struct module_import import;
+    const char *symbol = batch->matches.items[index].covering.name;
+
+    if (!symbol && plt_find_stub(batch->module, frame.address, &import)) {
+        symbol = import.resolver ? symbol_at(batch, import.resolver) : import.name;
+        name_from_symbol(&frame, symbol ?: "[stub]", &room);
+        (void)snprintf(text, sizeof(text), "%.*s@plt", FRAME_TEXT_MAX - 8, frame.name);
+        frame.name = text;
+    } else {
+        symbol = symbol ?: source_lines_function(batch->lines, index);
+        symbol = symbol ?: unsized_symbol(batch, index);
+        if (!symbol && is_signal_trampoline(module_span(batch->module, frame.address)))
+            symbol = "__restore_rt"; /* as every C library calls it */
+        if (symbol && *symbol && *symbol != '@')
+            name_from_symbol(&frame, symbol, &room);
+        else
+            name_unnamed(batch, &frame, text);
+    }
+    source_lines_emit(batch->lines, index, &frame, batch->sink, batch->indexes.items[index]);
+}
+
+static void add_offset(struct batch *batch, size_t index, u64 file_offset)
+{
+    u64 address;
+    if (module_address_of(batch->module, file_offset, &address) < 0) {
+        struct frame frame = frame_at(batch, 0);
+        char name[FRAME_TEXT_MAX];
+        name_by_address(&frame, file_offset, name);
+        frame.note = "the file has no code at this offset; was it overwritten while it ran?";
+        batch->sink->add(batch->sink, index, &frame);
+        return;
+    }
+    /* A handler returns to the trampoline's first byte, and no call lies before that. */
+    if (is_signal_trampoline(module_span(batch->module, address + 1)))
+        address++;
+    ARRAY_PUSH(batch->addresses, address);
+    ARRAY_PUSH(batch->indexes, index);
+}
+
+void symbols_name(struct module *module, const u64 *file_offsets, size_t count,
+                  struct debug_file_opener *opener, struct frame_sink *sink)
+{
+    CLEANUP(batch_done)
+    struct batch batch = {module, sink, .build_id = build_id_of(module_elf(module))};
+    for (size_t i = 0; i < count; i++)
+        add_offset(&batch, i, file_offsets[i]);
+    if (batch.addresses.count)
+        read_tables(&batch, opener);
+    for (size_t i = 0; i < batch.addresses.count; i++)
+        emit_frames(&batch, i);
+}

@@ -1,0 +1,47 @@
+#include "native/sections.h"
+
+struct span section_data(Elf *elf, const GElf_Shdr *header)
+{
+    size_t size = 0;
+    const u8 *bytes = (const u8 *)elf_rawfile(elf, &size);
+    if (!bytes || header->sh_type == SHT_NOBITS)
+        return (struct span){0};
+    return span_part((struct span){bytes, size}, header->sh_offset, header->sh_size);
+}
+
+bool next_section(Elf *elf, struct section_cursor *cursor)
+{
+    size_t names;
+    cursor->section = elf_nextscn(elf, cursor->section);
+    if (!gelf_getshdr(cursor->section, &cursor->header) || elf_getshdrstrndx(elf, &names) < 0)
+        return false;
+    cursor->name = elf_strptr(elf, names, cursor->header.sh_name) ?: "";
+    return true;
+}
+
+struct section section_named(Elf *elf, const char *name)
+{
+    for (struct section_cursor cursor = {0}; next_section(elf, &cursor);)
+        if (strcmp(cursor.name, name) == 0)
+            return (struct section){cursor.header.sh_addr, section_data(elf, &cursor.header)};
+    return (struct section){0};
+}
+
+void visit_symbol_table(struct span symbols, struct span names, elf_symbol_visitor *visit,
+                        void *context)
+{
+    /* With the table ending in a NUL, no name needs to be read to know that it ends. */
+    if (names.size == 0 || names.bytes[names.size - 1] != '\0')
+        return;
+    Elf64_Sym symbol;
+    for (u64 at = 0; span_read(symbols, at, &symbol, sizeof(symbol)); at += sizeof(symbol))
+        if (symbol.st_shndx != SHN_UNDEF && symbol.st_name && symbol.st_name < names.size)
+            visit(context, (const char *)names.bytes + symbol.st_name, &symbol);
+}
+
+bool visit_symtab(Elf *elf, elf_symbol_visitor *visit, void *context)
+{
+    struct span symbols = section_named(elf, ".symtab").data;
+    visit_symbol_table(symbols, section_named(elf, ".strtab").data, visit, context);
+    return symbols.size > 0;
+}

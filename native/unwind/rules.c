@@ -1,0 +1,84 @@
+/* Splits a chunk among the sources of rules, from the most exact to the least. */
+#include "native/rules.h"
+
+#include "native/unwind/cfi.h"
+#include "native/unwind/trampoline.h"
+
+static bool same_effect(union unwind_rule a, union unwind_rule b)
+{
+    a.start = b.start = 0;
+    return a.bits == b.bits;
+}
+
+void rule_list_add(struct rule_list *list, u64 address, union unwind_rule rule)
+{
+    u64 start = address - list->origin;
+    if (start >= CHUNK_BYTES)
+        return;
+    rule.start = start;
+    while (list->count && list->rules[list->count - 1].start >= start)
+        list->count--;
+    if (list->count == 0 || !same_effect(list->rules[list->count - 1], rule))
+        list->rules[list->count++] = rule;
+}
+
+static void add_function_rules(struct module *module, struct code_range range,
+                               struct rule_list *list)
+{
+    while (range.start < range.end) {
+        struct code_range found;
+        bool has_cfi = cfi_find_function(module, range.start, &found);
+        struct code_range part = {range.start, LESSER(found.end, range.end)};
+        if (has_cfi)
+            cfi_add_rules(module, part, list);
+        else
+            rule_list_add(list, part.start, rule_of_kind(RULE_FRAME_POINTER));
+        range.start = GREATER(part.end, range.start + 1);
+    }
+}
+
+/* A return address is looked up less one, so a trampoline's rule starts a byte before it. */
+static void add_code_rules(struct module *module, struct code_range range, struct rule_list *list)
+{
+    const u64 length = sizeof(signal_trampoline);
+    u64 at = module_span(module, range.start - length).size > length ? range.start - length + 1
+                                                                     : range.start;
+    while (range.start < range.end) {
+        struct span code = span_part(module_span(module, at), 0, range.end - at + length);
+        const u8 *found =
+            code.size ? memmem(code.bytes, code.size, signal_trampoline, length) : NULL;
+        if (!found)
+            break;
+        at += (u64)(found - code.bytes);
+        u64 start = GREATER(range.start + 1, at) - 1;
+        add_function_rules(module, (struct code_range){range.start, start}, list);
+        rule_list_add(list, start, rule_of_kind(RULE_SIGNAL));
+        range.start = at += length;
+    }
+    add_function_rules(module, range, list);
+}
+
+size_t rules_for_chunk(struct module *module, u64 chunk, union unwind_rule rules[CHUNK_BYTES])
+{
+    struct rule_list list = {.rules = rules};
+    rule_list_add(&list, 0, rule_of_kind(RULE_NONE));
+
+    u64 chunk_start = chunk << CHUNK_BITS;
+    u64 chunk_end = LESSER(chunk_start + CHUNK_BYTES, module_image(module).size);
+    size_t count;
+    const Elf64_Phdr *segments = module_segments(module, &count);
+    for (u64 i = 0, done = chunk_start; i < count; i++) {
+        const Elf64_Phdr *segment = &segments[i];
+        u64 start = GREATER(done, segment->p_offset);
+        u64 end = LESSER(chunk_end, segment->p_offset + segment->p_filesz);
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) || start >= end ||
+            segment->p_vaddr > INT64_MAX)
+            continue;
+        u64 shift = segment->p_vaddr - segment->p_offset;
+        list.origin = chunk_start + shift;
+        add_code_rules(module, (struct code_range){start + shift, end + shift}, &list);
+        rule_list_add(&list, end + shift, rule_of_kind(RULE_NONE));
+        done = end;
+    }
+    return list.count;
+}
