@@ -8,24 +8,50 @@ JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -O1
 UNIT_TESTS := $(patsubst tests/unit/%.c,build/unit/%,$(wildcard tests/unit/test_*.c))
 
-.PHONY: test test-unit test-e2e test-matrix
+PYTEST = $(PYTHON) -B -m pytest $(if $(K),-k '$(K)')
 
-PYTEST = $(PYTHON) -m pytest $(if $(K),-k '$(K)')
+# Installs the package groups $1, builds $2, and under sudo leaves build/ to the checkout's owner.
+define prepare
+tests/install-packages $1
++$(MAKE) $(JOBS) all workloads $2
+$(if $(SUDO_UID),find build -path build/cache -prune -o -exec chown -h --reference=. {} +)
+endef
 
-test:
-	tests/install-packages build demo test
-	$(MAKE) $(JOBS) all $(UNIT_TESTS)
+include tests/workloads/targets.mk
+
+.PHONY: root demo bench test test-unit test-e2e test-matrix test-kernels
+
+root:
+	[ "$$(id -u)" = 0 ] || { echo "Profiling needs root: run sudo make $(MAKECMDGOALS)" >&2; exit 1; }
+
+demo: root
+	$(call prepare,build demo)
+	tests/demo/run
+
+bench: root
+	$(call prepare,build demo test)
+	tests/bench/run $(ARGS)
+
+test: root
+	$(call prepare,build demo test,$(UNIT_TESTS))
 	$(MAKE) test-unit
 	$(MAKE) test-e2e
 
-test-e2e: all
+test-e2e: root all workloads
 	$(PYTEST)
 
 # See tests/matrix/__init__.py.
-test-matrix:
-	tests/install-packages build demo test
-	$(MAKE) $(JOBS) all
+test-matrix: root
+	$(call prepare,build demo test)
 	MATRIX=$(or $(MATRIX),all) $(PYTEST) -m matrix
+
+KERNELS ?= 5.10 6.1
+test-kernels: root
+	$(call prepare,build demo test kernels)
+	set -e; for kernel in $(KERNELS); do \
+		echo "Linux $$kernel"; \
+		tests/kernels/run $$kernel $(PYTEST) tests/kernels tests/e2e/test_demo.py; \
+	done
 
 build/sanitized/%.o: %.c | $(GENERATED)
 	$(call say,CC,'$< (sanitized)')

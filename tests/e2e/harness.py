@@ -3,7 +3,9 @@
 import contextlib
 import os
 import signal
+import socket
 import subprocess
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +14,8 @@ ROOT = Path(__file__).resolve().parents[2]
 STACKWEAVE = ROOT / "build" / "stackweave"
 WORKLOADS = ROOT / "tests" / "workloads"
 TRUNCATED = "[truncated]"
+OWN_PID_NAMESPACE = ("unshare", "--pid", "--fork", "--mount-proc", "--kill-child")
+POLL_SYSCALLS = ("7", "232", "271", "281", "441")  # poll, ppoll and the epoll_waits
 
 
 @dataclass
@@ -122,9 +126,108 @@ def started(*command, **options):
                 os.killpg(process.pid, signal.SIGKILL)
 
 
-def wait_until(test, seconds=30):
+def wait_until(test, seconds=30, interval=0.02):
     deadline = time.monotonic() + seconds
     while not (result := test()):
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.02)
+        time.sleep(interval)
     return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def cpu_seconds(pid):
+    return time.clock_gettime(~pid << 3 | 2)  # what clock_getcpuclockid() gives
+
+
+def children_of(pid):
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for path in lists for child in path.read_text().split()]
+
+
+def descriptors_of(pid):
+    """What each open descriptor of a process leads to, by number."""
+    found = {}
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            found[int(link.name)] = os.readlink(link)
+    return found
+
+
+def fields_of(path):
+    """Reads a /proc file of `name: value` lines."""
+    pairs = (line.partition(":") for line in Path(path).read_text().splitlines())
+    return {name: value.strip() for name, _, value in pairs}
+
+
+def is_sampling(pid):
+    """Whether this stackweave has its timers and has reached its event loop."""
+    timers = "anon_inode:[perf_event]" in descriptors_of(pid).values()
+    return timers and Path(f"/proc/{pid}/syscall").read_text().split()[0] in POLL_SYSCALLS
+
+
+class Recording:
+    def __init__(self, process, output, log):
+        self.process, self.output, self.log = process, output, log
+
+    def stop(self, how=signal.SIGINT):
+        """Signals the process group, as a terminal does, and returns the profile."""
+        os.killpg(self.process.pid, how)
+        assert self.process.wait(60) == 0, self.log.read_text()
+        return Profile.read(self.output, self.log.read_text())
+
+
+@contextlib.contextmanager
+def recording(folder, *arguments, frequency=499, prefix=()):
+    """Like record(), in the background: yields once sampling has begun. `prefix` must exec."""
+    output, log = Path(folder) / "profile.folded", Path(folder) / "record.log"
+    command = (*prefix, STACKWEAVE, "record", "-d", 600, "-f", frequency, "-o", output, *arguments)
+    with log.open("w") as stream, started(*command, stdout=stream, stderr=stream) as process:
+        wait_until(lambda: process.poll() is not None or is_sampling(process.pid), interval=0.002)
+        assert process.poll() is None, log.read_text()
+        yield Recording(process, output, log)
+
+
+@contextlib.contextmanager
+def cgroup_mount(controller):
+    """Where the v1 hierarchy of this controller is mounted; for "", the v2 hierarchy."""
+    kind = ("-t", "cgroup", "-O", controller) if controller else ("-t", "cgroup2")
+    if mounts := run("findmnt", "-lno", "TARGET", *kind, check=False).stdout.splitlines():
+        yield Path(mounts[0])
+        return
+    assert controller, "cgroup v2 is not mounted"
+    with tempfile.TemporaryDirectory() as folder:
+        run("mount", "-t", "cgroup", "-o", controller, "cgroup", folder)
+        try:
+            yield Path(folder)
+        finally:
+            run("umount", folder)
+
+
+@contextlib.contextmanager
+def own_cgroup(controller=""):
+    """A new cgroup below this process's, in v2 or in a controller's v1 hierarchy."""
+    with cgroup_mount(controller) as mount:
+        lines = (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines())
+        ours = next(path for _, names, path in lines if controller in names.split(","))
+        cgroup = Path(tempfile.mkdtemp(prefix="stackweave-test-", dir=f"{mount}{ours}"))
+        try:
+            yield cgroup
+        finally:
+            for folder, _, _ in os.walk(cgroup, topdown=False):
+                wait_until(lambda folder=folder: not Path(folder, "cgroup.procs").read_text())
+                os.rmdir(folder)
+
+
+def inside(cgroup):
+    """A prefix that runs a command in this cgroup."""
+    return ("sh", "-c", 'echo 0 >"$0/cgroup.procs" && exec "$@"', cgroup)
+
+
+def cgroup_seconds(cgroup):
+    """The CPU time of every process that has been in this v2 cgroup."""
+    fields = dict(line.split() for line in (cgroup / "cpu.stat").read_text().splitlines())
+    return int(fields["usage_usec"]) / 1e6

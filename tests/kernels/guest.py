@@ -61,7 +61,15 @@ def write_initramfs(kernel, command, folder):
     shutil.copy(HERE / "init", tree)
     (tree / "repository-path").write_text(str(REPOSITORY))
     variables = [f"{name}={os.environ[name]}" for name in KEPT_VARIABLES if name in os.environ]
-    job = ["env", "--chdir", os.getcwd(), "XDG_CACHE_HOME=/tmp/cache", *variables, *command]
+    job = [
+        "env",
+        "--chdir",
+        os.getcwd(),
+        "IN_GUEST=1",
+        "XDG_CACHE_HOME=/tmp/cache",
+        *variables,
+        *command,
+    ]
     (tree / "job").write_text(f"exec {shlex.join(job)}\n")
     output_of("sh", "-c", "find . | cpio --create --format newc >../initramfs", cwd=tree)
     return folder / "initramfs"

@@ -1,0 +1,20 @@
+"""The demo shows every runtime. `make test-kernels` runs this on other kernels too."""
+
+import os
+
+from harness import ROOT, Profile, run
+from workload_list import DEMO
+
+# An emulated CPU needs longer to start the workloads.
+SECONDS = 30 if "IN_GUEST" in os.environ else 4
+
+
+def test_the_demo(tmp_path):
+    page, folded = tmp_path / "demo.html", tmp_path / "demo.folded"
+    result = run(ROOT / "tests/demo/run", "-d", SECONDS, "-o", page, "-o", folded, timeout=600)
+    profile = Profile.read(folded, result.stderr)
+    profile.expect_whole()
+    for workload in DEMO:
+        assert profile.share(workload.frame) > 20 / len(DEMO), f"{workload.name}\n{profile}"
+    assert "Self" in result.stdout + result.stderr
+    assert "<html" in page.read_text()

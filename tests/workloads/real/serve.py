@@ -1,0 +1,81 @@
+"""serve.py redis|nginx|gunicorn SECONDS: runs one of Debian's servers under load, on loopback.
+
+Prints a line once the server answers.
+"""
+
+import contextlib
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+NGINX_CONFIG = """
+daemon off;
+worker_processes 2;
+pid nginx.pid;
+events {}
+http {
+    access_log access.log;
+    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
+    uwsgi_temp_path .; scgi_temp_path .;
+    gzip on; gzip_types *;
+    server { listen 127.0.0.1:PORT; root /usr/share/common-licenses; index BSD; }
+}
+"""
+
+
+def wrk(port):
+    return ["wrk", "-t1", "-c8", "-d1h", "-H", "Accept-Encoding: gzip", f"http://127.0.0.1:{port}/"]
+
+
+def redis(port, folder):
+    server = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    load = ["redis-benchmark", "-p", str(port), "-q", "-l", "-n", "20000", "-P", "8", "-r", "9999"]
+    return server, [*load, "-t", "set,get,incr,sadd,hset,zadd,lrange_100,mset"]
+
+
+def nginx(port, folder):
+    (folder / "nginx.conf").write_text(NGINX_CONFIG.replace("PORT", str(port)))
+    return ["/usr/sbin/nginx", "-p", str(folder), "-c", "nginx.conf", "-e", "stderr"], wrk(port)
+
+
+def gunicorn(port, folder):
+    server = ["/usr/bin/python3", "-B", "/usr/bin/gunicorn", "--log-level", "warning", "-w", "2"]
+    return [*server, "-b", f"127.0.0.1:{port}", "--pythonpath", str(HERE), "shop"], wrk(port)
+
+
+@contextlib.contextmanager
+def running(command, folder):
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def answers(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def main(name, seconds):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        server, load = {"redis": redis, "nginx": nginx, "gunicorn": gunicorn}[name](port, folder)
+        with running(server, folder) as process:
+            while not answers(port):
+                if process.poll() is not None:
+                    sys.exit(f"{name} did not start")
+                time.sleep(0.05)
+            with running(load, folder):
+                print("serving", flush=True)
+                time.sleep(float(seconds))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
