@@ -1,0 +1,233 @@
+/* The profile model, its stored form, and the text that is made of it. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <unistr.h>
+
+#include "orchestrator/outputs/formats.h"
+#include "orchestrator/outputs/summary.h"
+#include "orchestrator/profile/pprof.h"
+#include "orchestrator/profile/tables.h"
+
+#define PERIOD 1000
+
+static const struct profile_times times = {.start = 1700000000, .duration = 5000, .period = PERIOD};
+
+static u32 add_frame(struct profile *profile, const char *name, enum frame_kind kind)
+{
+    return profile_add_frame(profile, &(struct frame){.name = name, .kind = kind});
+}
+
+#define ADD_SAMPLE(profile, owner, weight, ...)                                   \
+    profile_add_sample(profile, SAMPLE_ON_CPU, owner, (const u32[]){__VA_ARGS__}, \
+                       LENGTH(((const u32[]){__VA_ARGS__})), weight)
+
+static void expect_text(const struct profile *profile,
+                        void (*write)(const struct profile *, FILE *), const char *wanted)
+{
+    AUTO_FREE char *text = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&text, &size);
+    write(profile, stream);
+    assert_int_equal(fclose(stream), 0);
+    assert_string_equal(text, wanted);
+}
+
+static void equal_frames_and_samples_are_shared(UNUSED void **state)
+{
+    AUTO(profile) *profile = profile_new(&times);
+    u32 read = add_frame(profile, "read", FRAME_NATIVE);
+    assert_int_equal(add_frame(profile, "read", FRAME_NATIVE), read);
+    assert_int_not_equal(add_frame(profile, "read", FRAME_KERNEL), read);
+
+    struct sample_owner owner = {.process = "cat", .pid = 7};
+    ADD_SAMPLE(profile, &owner, 10, read);
+    ADD_SAMPLE(profile, &owner, 20, read);
+    owner.exec_generation++;
+    ADD_SAMPLE(profile, &owner, 5, read);
+    assert_int_equal(interner_count(&profile->samples), 2);
+    assert_int_equal(interner_count(&profile->stacks), 1);
+    assert_int_equal(profile_sample(profile, 0).weight, 30);
+}
+
+static void texts_are_bounded_and_printable(UNUSED void **state)
+{
+    AUTO(profile) *profile = profile_new(&times);
+    u32 escaped = add_frame(profile, "a\033[2J\n\xff", FRAME_NATIVE);
+    assert_string_equal(profile_frame(profile, escaped).name, "a?[2J??");
+
+    char euros[3 * FRAME_TEXT_MAX + 1];
+    for (size_t i = 0; i < FRAME_TEXT_MAX; i++)
+        memcpy(euros + 3 * i, "€", sizeof("€"));
+    const char *cut = profile_frame(profile, add_frame(profile, euros, FRAME_PHP)).name;
+    assert_int_equal(strlen(cut), FRAME_TEXT_MAX / 3 * 3);
+    assert_memory_equal(cut, euros, strlen(cut));
+    assert_null(u8_check((const u8 *)cut, strlen(cut)));
+}
+
+static void folded_spells_each_kind(UNUSED void **state)
+{
+    AUTO(profile) *profile = profile_new(&times);
+    u32 stack[FRAME_KIND_COUNT];
+    for (int kind = 0; kind < FRAME_KIND_COUNT; kind++)
+        stack[FRAME_KIND_COUNT - 1 - kind] = add_frame(profile, kind ? "f" : "[truncated]", kind);
+    profile_add_sample(profile, SAMPLE_ON_CPU, &(struct sample_owner){.process = "p"}, stack,
+                       LENGTH(stack), 3 * PERIOD);
+    profile_add_sample(profile, SAMPLE_ON_CPU, &(struct sample_owner){0}, NULL, 0, PERIOD);
+    expect_text(profile, folded_write,
+                "p;[truncated];f_[k];f;f_[j];f_[p];f_[rb];f_[php];f_[js] 3\n"
+                "[unknown];[unknown] 1\n");
+}
+
+static void folded_adds_up_equal_lines_before_it_rounds(UNUSED void **state)
+{
+    AUTO(profile) *profile = profile_new(&times);
+    for (u32 i = 1; i <= 10; i++) {
+        struct frame frame = {.name = i % 2 ? "a;b" : "a:b", .kind = FRAME_NATIVE, .line = i};
+        struct sample_owner owner = {.process = "x;y\n", .tid = i};
+        ADD_SAMPLE(profile, &owner, PERIOD * 4 / 10, profile_add_frame(profile, &frame));
+    }
+    expect_text(profile, folded_write, "x:y?;a:b 4\n");
+}
+
+static void print_two_rows(const struct profile *profile, FILE *stream)
+{
+    summary_print(profile, 2, stream);
+}
+
+static void summary_counts_recursion_once(UNUSED void **state)
+{
+    AUTO(profile) *profile = profile_new(&times);
+    expect_text(profile, print_two_rows, "");
+    u32 outer = add_frame(profile, "outer", FRAME_NATIVE);
+    u32 walk = add_frame(profile, "walk", FRAME_PYTHON);
+    u32 leaf = add_frame(profile, "leaf", FRAME_KERNEL);
+    const struct sample_owner owner = {.process = "p"};
+    ADD_SAMPLE(profile, &owner, 30, walk, walk, walk, outer);
+    ADD_SAMPLE(profile, &owner, 60, leaf, walk, walk, outer);
+    ADD_SAMPLE(profile, &owner, 10, outer);
+    expect_text(profile, print_two_rows,
+                "  Self   Total  Function\n"
+                " 60.0%   60.0%  leaf_[k]\n"
+                " 30.0%   90.0%  walk_[p]\n");
+}
+
+static u32 below(u32 limit)
+{
+    return (u32)random() % limit;
+}
+
+static const char *random_text(void)
+{
+    static const char *const texts[] = {NULL,  "",      "f",       "f_[k]",    "a::b<c>(d)",
+                                        "pid", "größe", "/bin/sh", "/lib/c.so"};
+    return texts[below(LENGTH(texts))];
+}
+
+static struct profile *random_profile(u32 sample_count, u32 depth_max)
+{
+    struct profile *profile = profile_new(&times);
+    AUTO_FREE u32 *stack = allocate(depth_max * sizeof(u32));
+    for (u32 i = 0; i < sample_count; i++) {
+        u32 depth = below(depth_max);
+        bool all_inlined = below(8) == 0;
+        for (u32 at = 0; at < depth; at++) {
+            struct frame frame = {
+                .name = random_text(),
+                .signature = random_text(),
+                .module = random_text(),
+                .file = random_text(),
+                .build_id = random_text(),
+                .note = random_text(),
+                .address = (u64)below(3) * (UINT64_MAX / 2),
+                .line = below(2) * UINT32_MAX,
+                .first_line = below(3),
+                .kind = all_inlined || below(2) ? FRAME_NATIVE : below(FRAME_KIND_COUNT),
+                .tier = below(TIER_COUNT),
+                .inlined = all_inlined || below(2),
+            };
+            bool reuse = at > 0 && below(4) == 0;
+            stack[at] = reuse ? stack[below(at)] : profile_add_frame(profile, &frame);
+        }
+        struct sample_owner owner = {random_text(), random_text(), (u64)below(3) << 40,
+                                     below(3),      below(3),      below(3)};
+        profile_add_sample(profile, SAMPLE_ON_CPU, &owner, stack, depth, 1 + below(9 * PERIOD));
+    }
+    return profile;
+}
+
+/* Every fact of the profile, with no index in it. */
+static void describe(const struct profile *profile, FILE *stream)
+{
+    (void)fprintf(stream, "%lu %lu %lu\n", profile->times.start, profile->times.duration,
+                  profile->times.period);
+    for (u32 i = 0; i < interner_count(&profile->samples); i++) {
+        struct sample sample = profile_sample(profile, i);
+        const struct owner_row *owner = sample.owner;
+        (void)fprintf(stream, "%d %lu %s|%s|%lu %u %u %u\n", sample.kind, sample.weight,
+                      profile_text(profile, owner->process), profile_text(profile, owner->thread),
+                      owner->process_start, owner->pid, owner->exec_generation, owner->tid);
+        for (size_t at = 0; at < sample.depth; at++) {
+            struct frame f = profile_frame(profile, sample.frames[at]);
+            (void)fprintf(stream, "%s|%s|%s|%s|%s|%s|%lx %u %u %d %d %d\n", f.name, f.signature,
+                          f.module, f.file, f.build_id, f.note, f.address, f.line, f.first_line,
+                          f.kind, f.tier, f.inlined);
+        }
+    }
+}
+
+static void stored_form_loses_nothing(UNUSED void **state)
+{
+    srandom(1);
+    AUTO(profile) *profile = random_profile(200, 3 * FRAME_INLINED_MAX);
+    CLEANUP(buffer_done) struct buffer bytes = {0};
+    pprof_encode(profile, PPROF_COUNT_AND_TIME, &bytes);
+    AUTO(profile) *decoded = NULL;
+    assert_int_equal(pprof_decode(bytes.items, bytes.count, &decoded), 0);
+
+    AUTO_FREE char *wanted = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&wanted, &size);
+    describe(profile, stream);
+    assert_int_equal(fclose(stream), 0);
+    expect_text(decoded, describe, wanted);
+}
+
+static void damage_is_refused_or_harmless(UNUSED void **state)
+{
+    srandom(2);
+    AUTO(profile) *profile = random_profile(5, 6);
+    CLEANUP(buffer_done) struct buffer bytes = {0};
+    pprof_encode(profile, PPROF_COUNT_AND_TIME, &bytes);
+    int refused = 0;
+    for (int round = 0; round < 3000; round++) {
+        AUTO_FREE u8 *copy = duplicate(bytes.items, bytes.count);
+        copy[below((u32)bytes.count)] = (u8)below(256);
+        AUTO(profile) *decoded = NULL;
+        refused += pprof_decode(copy, bytes.count, &decoded) < 0;
+    }
+    assert_in_range(refused, 300, 2900);
+
+    /* The version is the last field. */
+    AUTO(profile) *decoded = NULL;
+    assert_int_equal(pprof_decode(bytes.items, bytes.count - 1, &decoded), -EBADMSG);
+    bytes.items[bytes.count - 1]++;
+    assert_int_equal(pprof_decode(bytes.items, bytes.count, &decoded), -ENOTSUP);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(equal_frames_and_samples_are_shared),
+        cmocka_unit_test(texts_are_bounded_and_printable),
+        cmocka_unit_test(folded_spells_each_kind),
+        cmocka_unit_test(folded_adds_up_equal_lines_before_it_rounds),
+        cmocka_unit_test(summary_counts_recursion_once),
+        cmocka_unit_test(stored_form_loses_nothing),
+        cmocka_unit_test(damage_is_refused_or_harmless),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
