@@ -33,6 +33,9 @@ void module_visit_symbols(struct module *module, const char *prefix, module_symb
 /* Visits the defined symbols of .dynsym, which it finds without section headers. */
 void module_visit_exports(struct module *module, elf_symbol_visitor *visit, void *context);
 
+/* The Elf64_Rela entries that the dynamic linker applies at load. */
+struct span module_relocations(const struct module *module);
+
 /* What the dynamic linker puts at an address: a symbol, or the choice of an IFUNC resolver. */
 struct module_import {
     const char *name;

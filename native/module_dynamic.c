@@ -156,6 +156,11 @@ void module_visit_symbols(struct module *module, const char *prefix, module_symb
     (void)visit_symtab(module_elf(module), visit_if_prefixed, &filter);
 }
 
+struct span module_relocations(const struct module *module)
+{
+    return span_part(dynamic_table(module, DT_RELA), 0, dynamic_value(module, DT_RELASZ));
+}
+
 static bool find_relocation(struct span table, u64 address, Elf64_Rela *ret)
 {
     for (u64 at = 0; span_read(table, at, ret, sizeof(*ret)); at += sizeof(*ret))
@@ -168,12 +173,11 @@ int module_import_at(struct module *module, u64 address, struct module_import *r
 {
     struct span calls =
         span_part(dynamic_table(module, DT_JMPREL), 0, dynamic_value(module, DT_PLTRELSZ));
-    struct span others =
-        span_part(dynamic_table(module, DT_RELA), 0, dynamic_value(module, DT_RELASZ));
     if (calls.size == 0)
         calls = section_named(module_elf(module), ".rela.plt").data;
     /* The relative relocations come first, and are most of them. */
-    others = span_from(others, dynamic_value(module, DT_RELACOUNT) * sizeof(Elf64_Rela));
+    struct span others = span_from(module_relocations(module),
+                                   dynamic_value(module, DT_RELACOUNT) * sizeof(Elf64_Rela));
 
     Elf64_Rela relocation;
     if (!find_relocation(calls, address, &relocation) &&

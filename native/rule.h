@@ -20,6 +20,9 @@ enum rule_kind {
     RULE_IN_REGISTER,     /* CFA = sp + offset, and the return address is in `base` */
     RULE_FRAME_POINTER,   /* CFA = fp + 16, and the caller may be on another stack */
     RULE_SIGNAL,          /* the trampoline to which a signal handler returns */
+    RULE_INJECTED,        /* as RULE_OFFSET, but a signal handler faked the call */
+    RULE_GO_C_CALL,       /* Go calls C; `offset` from sp is where it left the goroutine's stack */
+    RULE_GO_SYSTEM_STACK, /* Go left the goroutine's stack; `offset` is that of m.curg */
 };
 
 /* Where the caller's value of a register is: this many words from the CFA, or one of these. */

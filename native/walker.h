@@ -3,6 +3,12 @@
 
 #include "native/walk.h"
 
+/* Fields of Go's goroutine. The last is where it was up to Go 1.20, the last to need it. */
+#define GO_G_STACK_HIGH 0x08
+#define GO_G_M 0x30
+#define GO_G_SAVED_SP 0x38
+#define GO_G_SAVED_FP 0x68
+
 INLINE bool cursor_knows(const struct walk_cursor *cursor, u32 which)
 {
     return cursor->known >> which & 1;
@@ -50,6 +56,35 @@ INLINE enum walk_status leave_by_frame_pointer(struct walk *walk)
     return WALK_ON;
 }
 
+/*
+ * asmcgocall saves how deep the goroutine's stack was, and then the goroutine, since a callback may
+ * move that stack. With no goroutine, it saves the stack pointer itself.
+ */
+INLINE u64 go_sp_before_c_call(u64 saved_at)
+{
+    u64 depth = walk_stack_word(saved_at);
+    u64 goroutine = walk_stack_word(saved_at + WORD_BYTES);
+    return goroutine ? walk_word(goroutine + GO_G_STACK_HIGH) - depth : depth;
+}
+
+/*
+ * Up to Go 1.20, systemstack has no frame, so the frame pointer leads past its caller. The
+ * goroutine's saved context leads to it, unless that has changed since the sample.
+ */
+INLINE enum walk_status leave_go_system_stack(struct walk *walk, u64 current_offset)
+{
+    u64 thread = walk_word(walk_word(walk->cursor.thread_pointer - WORD_BYTES) + GO_G_M);
+    u64 goroutine = walk_word(thread + current_offset);
+    u64 sp = walk_word(goroutine + GO_G_SAVED_SP);
+    u64 fp = walk->cursor.registers[REGISTER_FP];
+    u64 return_address = sp && walk_word(goroutine + GO_G_SAVED_FP) == fp ? walk_stack_word(sp) : 0;
+    walk->faulted = false;
+    if (!return_address)
+        return leave_by_frame_pointer(walk);
+    walk_move_to(walk, return_address, sp + WORD_BYTES, fp);
+    return WALK_ON;
+}
+
 /* Moves the cursor to the caller of the frame that `rule_bits` describes. */
 ROUTINE int native_follow_rule(u64 rule_bits)
 {
@@ -70,7 +105,13 @@ ROUTINE int native_follow_rule(u64 rule_bits)
         return leave_signal_frame(walk);
     case RULE_FRAME_POINTER:
         return leave_by_frame_pointer(walk);
+    case RULE_GO_SYSTEM_STACK:
+        return leave_go_system_stack(walk, (u64)rule.offset);
+    case RULE_GO_C_CALL:
+        cfa = go_sp_before_c_call(cfa) + (rule.fp_slot == SLOT_UNCHANGED ? 1 : 2) * WORD_BYTES;
+        break;
     case RULE_OFFSET:
+    case RULE_INJECTED:
         break;
     case RULE_INDIRECT:
         cfa = walk_stack_word(cfa);
@@ -99,6 +140,7 @@ ROUTINE int native_follow_rule(u64 rule_bits)
         return WALK_UNREADABLE;
     walk_move_to(walk, return_address, cfa, cursor->registers[REGISTER_FP]);
     cursor->known = known | 1U << REGISTER_SP;
+    cursor->interrupted = rule.kind == RULE_INJECTED;
     return WALK_ON;
 }
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "native/base/text.h"
+#include "native/go/names.h"
 #include "native/names/debug_file.h"
 #include "native/names/demangle.h"
 #include "native/names/plt.h"
@@ -152,6 +153,9 @@ static void add_offset(struct batch *batch, size_t index, u64 file_offset)
     /* A handler returns to the trampoline's first byte, and no call lies before that. */
     if (is_signal_trampoline(module_span(batch->module, address + 1)))
         address++;
+    struct frame frame = frame_at(batch, address);
+    if (go_emit_frames(batch->module, &frame, batch->sink, index))
+        return;
     ARRAY_PUSH(batch->addresses, address);
     ARRAY_PUSH(batch->indexes, index);
 }

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "native/dwarf_file.h"
+#include "native/go/table.h"
 #include "native/unwind/fde_index.h"
 
 struct eh_frame {
@@ -63,7 +64,8 @@ static void close_eh_frame(void *made)
 
 static void *open_debug_frame(struct module *module)
 {
-    if (!has_dwarf_section(module_elf(module), "frame"))
+    /* Go's .debug_frame only repeats its own table. */
+    if (!has_dwarf_section(module_elf(module), "frame") || is_go_module(module))
         return NULL;
     static const char *const needed[] = {"frame", NULL};
     struct debug_frame *table = NEW(struct debug_frame);
@@ -100,7 +102,7 @@ static Dwarf_CFI *find_table(struct module *module, u64 address, struct code_ran
     struct code_range gap = *ret;
     if (fde_index_find(&debug->index, address, ret))
         return dwarf_getcfi(debug->dwarf);
-    *ret = (struct code_range){GREATER(gap.start, ret->start), LESSER(gap.end, ret->end)};
+    *ret = overlap(gap, *ret);
     return NULL;
 }
 

@@ -1,38 +1,30 @@
 /* Splits a chunk among the sources of rules, from the most exact to the least. */
 #include "native/rules.h"
 
+#include "native/go/rules.h"
 #include "native/unwind/cfi.h"
+#include "native/unwind/inferred.h"
 #include "native/unwind/trampoline.h"
-
-static bool same_effect(union unwind_rule a, union unwind_rule b)
-{
-    a.start = b.start = 0;
-    return a.bits == b.bits;
-}
-
-void rule_list_add(struct rule_list *list, u64 address, union unwind_rule rule)
-{
-    u64 start = address - list->origin;
-    if (start >= CHUNK_BYTES)
-        return;
-    rule.start = start;
-    while (list->count && list->rules[list->count - 1].start >= start)
-        list->count--;
-    if (list->count == 0 || !same_effect(list->rules[list->count - 1], rule))
-        list->rules[list->count++] = rule;
-}
 
 static void add_function_rules(struct module *module, struct code_range range,
                                struct rule_list *list)
 {
     while (range.start < range.end) {
+        struct code_range not_go;
+        struct go_function function;
+        if (go_find_function(module, range.start, &function, &not_go)) {
+            go_add_rules(&function, range, list);
+            range.start = function.code.end;
+            continue;
+        }
         struct code_range found;
         bool has_cfi = cfi_find_function(module, range.start, &found);
-        struct code_range part = {range.start, LESSER(found.end, range.end)};
+        found = overlap(found, not_go);
+        struct code_range part = overlap(found, range);
         if (has_cfi)
             cfi_add_rules(module, part, list);
         else
-            rule_list_add(list, part.start, rule_of_kind(RULE_FRAME_POINTER));
+            inferred_add_rules(module, part, found.start, list);
         range.start = GREATER(part.end, range.start + 1);
     }
 }

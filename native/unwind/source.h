@@ -11,13 +11,22 @@ struct rule_list {
     u64 origin; /* the address that the chunk's first byte would have in the current segment */
 };
 
-/* Makes `rule` hold from `address` on. Addresses lie in the chunk, and never fall. */
-void rule_list_add(struct rule_list *list, u64 address, union unwind_rule rule);
-
 struct code_range {
     u64 start;
     u64 end;
 };
+
+/* Makes `rule` hold from `address` on, in place of any rules from there. */
+void rule_list_add(struct rule_list *list, u64 address, union unwind_rule rule);
+
+/* Adds a rule for `code`, if any of that is `wanted`. */
+void rule_list_add_within(struct rule_list *list, struct code_range wanted, struct code_range code,
+                          union unwind_rule rule);
+
+static inline struct code_range overlap(struct code_range a, struct code_range b)
+{
+    return (struct code_range){GREATER(a.start, b.start), LESSER(a.end, b.end)};
+}
 
 static inline union unwind_rule rule_of_kind(enum rule_kind kind)
 {
