@@ -75,7 +75,7 @@ build/objects/orchestrator/samplers/bpf.o: build/generated/sampler.skel.h
 # The viewer becomes one page: its modules are joined, main.js last, and set in with the style.
 VIEWER := orchestrator/viewer
 build/generated/page.js: $(sort $(filter-out %/main.js,$(wildcard $(VIEWER)/*.js))) $(VIEWER)/main.js
-	@mkdir -p $(@D)
+	$(call say,JOIN)
 	sed '/^import /d' $^ >$@
 
 build/generated/page.html: $(VIEWER)/page.html $(VIEWER)/page.css build/generated/page.js

@@ -1,5 +1,4 @@
-import { currentPalette } from "./kinds.js";
-import { PROCESS } from "./profile.js";
+import { currentPalette, PROCESS } from "./kinds.js";
 
 /** @typedef {import("./tree.js").Bar} Bar */
 /** @typedef {{bar: Bar, x: number, width: number}} Box */
@@ -45,7 +44,8 @@ export class Graph {
     for (let above = this.rows[this.focus.depth]; ; ) {
       /** @type {Box[]} */
       const row = [];
-      for (let { bar, x } of above) {
+      for (const { bar, x: left } of above) {
+        let x = left;
         for (const callee of bar.callees) {
           const box = { bar: callee, x, width: callee.total * scale };
           if (box.width < NARROWEST_BOX) break;

@@ -1,6 +1,7 @@
-import { PROCESS } from "./profile.js";
+/** The kind of the frame that stands for a process. The others are those of `enum frame_kind`. */
+export const PROCESS = -1;
 
-/** By `enum frame_kind`, in the legend's order. */
+/** In the legend's order. */
 export const KINDS = new Map([
   [PROCESS, { label: "Process", hue: 220, saturation: 12 }],
   [2, { label: "Native", hue: 40, saturation: 88 }],

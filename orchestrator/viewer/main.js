@@ -1,5 +1,5 @@
 // The build joins these modules into one, this file last, by dropping their import lines. So each
-// import takes one line, and top-level names are distinct.
+// import takes one line, top-level names are distinct, and only this file runs imports as it loads.
 import { Graph } from "./graph.js";
 import { byId, showBreadcrumb, showFacts, showLegend, Tooltip } from "./panels.js";
 import { readProfile } from "./profile.js";

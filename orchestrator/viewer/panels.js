@@ -40,7 +40,8 @@ export function showFacts({ profile, total }) {
   const start = new Date(profile.start / 1e6).toLocaleString();
   const amount = total > 0 ? `${describeWeight(total, profile)} of CPU` : "No samples";
   const frequency = Math.round(1e9 / profile.period);
-  byId("facts").textContent = `${amount} in ${describeTime(profile.duration)} at ${frequency} Hz · ${start}`;
+  const duration = describeTime(profile.duration);
+  byId("facts").textContent = `${amount} in ${duration} at ${frequency} Hz · ${start}`;
   document.title = `stackweave · ${start}`;
 }
 

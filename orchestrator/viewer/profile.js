@@ -1,4 +1,5 @@
 // Reads the stored form. The field numbers are those of pprof.proto.
+import { PROCESS } from "./kinds.js";
 import { Fields } from "./protobuf.js";
 
 /**
@@ -24,9 +25,6 @@ import { Fields } from "./protobuf.js";
  * @property {number} duration
  * @property {number} period
  */
-
-/** The kind of the frame that stands for a process. The others are those of `enum frame_kind`. */
-export const PROCESS = -1;
 
 /** The frames of a profile, each with its group. */
 class FrameTable {
@@ -159,5 +157,6 @@ export async function readProfile(base64) {
   const table = new FrameTable();
   const frames = locations.map((location) => readLocation(location, functions, texts, table));
   const { 9: start = 0, 10: duration = 0, 12: period = 1 } = header;
-  return { ...readSamples(samples, frames, texts, table), frames: table.frames, start, duration, period };
+  const columns = readSamples(samples, frames, texts, table);
+  return { ...columns, frames: table.frames, start, duration, period };
 }

@@ -68,6 +68,16 @@ static void texts_are_bounded_and_printable(UNUSED void **state)
     assert_null(u8_check((const u8 *)cut, strlen(cut)));
 }
 
+static void a_signature_that_would_make_pprof_trim_the_name_is_dropped(UNUSED void **state)
+{
+    AUTO(profile) *profile = profile_new(&times);
+    struct frame frame = {.name = "a.(*B[c]).d", .signature = "a.(*B[c]).d", .kind = FRAME_NATIVE};
+    assert_string_equal(profile_frame(profile, profile_add_frame(profile, &frame)).signature, "");
+    frame.signature = "_Z1fv";
+    assert_string_equal(profile_frame(profile, profile_add_frame(profile, &frame)).signature,
+                        "_Z1fv");
+}
+
 static void folded_spells_each_kind(UNUSED void **state)
 {
     AUTO(profile) *profile = profile_new(&times);
@@ -223,6 +233,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(equal_frames_and_samples_are_shared),
         cmocka_unit_test(texts_are_bounded_and_printable),
+        cmocka_unit_test(a_signature_that_would_make_pprof_trim_the_name_is_dropped),
         cmocka_unit_test(folded_spells_each_kind),
         cmocka_unit_test(folded_adds_up_equal_lines_before_it_rounds),
         cmocka_unit_test(summary_counts_recursion_once),
