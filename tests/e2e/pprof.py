@@ -7,7 +7,7 @@ for sample in pprof.read(path).samples:
 import base64
 import gzip
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -61,6 +61,13 @@ class Profile:
     def frames(self, name):
         """The distinct frames of this name."""
         return {frame for sample in self.samples for frame in sample.frames if frame.name == name}
+
+
+def weights_by_stack(samples):
+    weights = Counter()
+    for sample in samples:
+        weights[tuple(sample.names)] += sample.weight
+    return weights
 
 
 def read_varint(data, at):
