@@ -9,11 +9,16 @@
 #define MILLISECOND (1000 * MICROSECOND)
 #define SECOND (1000 * MILLISECOND)
 
+static inline u64 clock_time_of(struct timespec time)
+{
+    return (u64)time.tv_sec * SECOND + (u64)time.tv_nsec;
+}
+
 static inline u64 clock_read(clockid_t clock)
 {
     struct timespec time;
     (void)clock_gettime(clock, &time);
-    return (u64)time.tv_sec * SECOND + (u64)time.tv_nsec;
+    return clock_time_of(time);
 }
 
 /* The clock of samples, process events and timers. */

@@ -1,0 +1,137 @@
+/*
+ * The walkers' primitives in the kernel. A sample runs on cold caches, so these touch little
+ * memory: the stack is read a block at a time, and most rules come from one slot of a cache.
+ */
+#pragma once
+
+#include "bpf/state.h"
+
+#define RANGE_SEARCH_STEPS 11
+_Static_assert(1 << RANGE_SEARCH_STEPS == CODE_RANGES_MAX, "the search must reach every range");
+
+/* What rule_search() yields in place of a rule: no rule starts this far into a chunk. */
+#define RULE_MISSING (~0UL)
+
+INLINE struct capture *capture_of(const struct walk *walk)
+{
+    return (struct capture *)walk;
+}
+
+PRIMITIVE struct walk *walk_current(void)
+{
+    return (struct walk *)capture_current();
+}
+
+PRIMITIVE const void *walk_layout(const struct walk *walk)
+{
+    return store_space_at(&store, capture_of(walk)->space) + 1;
+}
+
+PRIMITIVE bool walk_read(void *into, u32 size, u64 address)
+{
+    return bpf_probe_read_user(into, size, (const void *)address) == 0;
+}
+
+ROUTINE u64 walk_stack_word(u64 address)
+{
+    struct capture *capture = capture_current();
+    if (!capture)
+        return 0;
+    u64 block = address & ~(STACK_BLOCK_BYTES - 1UL);
+    if (block != capture->block_address)
+        capture->block_address = walk_read(capture->block, STACK_BLOCK_BYTES, block) ? block : 1;
+    if (block != capture->block_address || address % WORD_BYTES) {
+        capture->walk.faulted = true;
+        return 0;
+    }
+    return capture->block[address % STACK_BLOCK_BYTES / WORD_BYTES];
+}
+
+/*
+ * The searches have no branches, which the verifier would have to follow one by one.
+ * Yields all ones if a <= b. Both must be under 2^63.
+ */
+INLINE u64 mask_if_at_most(u64 a, u64 b)
+{
+    u64 difference = b - a;
+    OPAQUE(difference);
+    return ~(u64)((s64)difference >> 63);
+}
+
+INLINE u64 bounded(u64 index, u64 limit)
+{
+    OPAQUE(index);
+    return index % limit;
+}
+
+ROUTINE u64 rule_in_chunk(u32 module, u64 file_offset)
+{
+    const struct stored_chunk *chunk = store_find_chunk(&store, module, file_offset / CHUNK_BYTES);
+    if (!chunk)
+        return RULE_MISSING;
+    const union unwind_rule *rules = (const void *)(chunk + 1);
+    u64 at = 0;
+    for (u64 left = chunk->rule_count, i = 0; i < CHUNK_BITS; i++) {
+        u64 half = left / 2;
+        at += half & mask_if_at_most(rules[bounded(at + half, CHUNK_BYTES)].start,
+                                     file_offset % CHUNK_BYTES);
+        left -= half;
+    }
+    return rules[bounded(at, CHUNK_BYTES)].bits;
+}
+
+ROUTINE u64 rule_search(u32 position, u64 address)
+{
+    const struct stored_space *space = store_space_at(&store, position);
+    const struct code_range *ranges = (const void *)((const u64 *)(space + 1) + space->layout_words);
+    u64 at = 0;
+    for (u64 left = space->range_count, i = 0; i < RANGE_SEARCH_STEPS; i++) {
+        u64 half = left / 2;
+        at += half & mask_if_at_most(ranges[bounded(at + half, CODE_RANGES_MAX)].start, address);
+        left -= half;
+    }
+    const struct code_range *range = &ranges[bounded(at, CODE_RANGES_MAX)];
+    if (!space->range_count || address < range->start || address >= range->end)
+        return RULE_MISSING;
+    if (!code_range_has_rules(range))
+        return code_range_default_rule(range).bits;
+    return rule_in_chunk(range->module, address - range->start + range->file_offset);
+}
+
+PRIMITIVE enum walk_status walk_find_rule(struct walk *walk, u64 address, union unwind_rule *ret)
+{
+    u32 space = capture_of(walk)->space;
+    u64 hash = hash_mix((u64)space << 32, address);
+    struct cached_rule *slot = &rule_cache[index_set(hash, RULE_CACHE_SLOTS)];
+    u64 rule = slot->rule;
+    if ((slot->check ^ rule) != hash) {
+        rule = rule_search(space, address);
+        if (rule == RULE_MISSING)
+            return WALK_DEFERRED;
+        *slot = (struct cached_rule){.check = hash ^ rule, .rule = rule};
+    }
+    ret->bits = rule;
+    return WALK_ON;
+}
+
+PRIMITIVE bool walk_emit(struct walk *walk, const struct raw_frame *frame)
+{
+    struct capture *capture = capture_of(walk);
+    u64 at = capture->sample.kernel_count + (u64)walk->frame_count * RAW_FRAME_WORDS;
+    OPAQUE(at);
+    if (at > SAMPLE_WORDS_MAX - RAW_FRAME_WORDS)
+        return false;
+    *(struct raw_frame *)&capture->words[at] = *frame;
+    walk->frame_count++;
+    if (frame->kind != RAW_RUNTIME ||
+        store_is_named(&store, function_hash(capture->sample.scope, frame->key)))
+        return false;
+    capture->sample.wants_names = true;
+    return true;
+}
+
+ROUTINE int walk_keep(u64 address, u32 size)
+{
+    struct capture *capture = capture_current();
+    return capture && send_memory(capture, address, size, WALK_KEEP_BYTES);
+}

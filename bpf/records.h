@@ -1,0 +1,85 @@
+/*
+ * What the BPF program sends through the ring buffer. A sample's memory copies and cursor come
+ * just before it, from the same CPU and with the same time. Freestanding.
+ */
+#pragma once
+
+#include "native/walk.h"
+
+#define KERNEL_FRAMES_MAX 127
+#define TASK_NAME_BYTES 16
+#define RAW_FRAME_WORDS (sizeof(struct raw_frame) / WORD_BYTES)
+
+enum record_type {
+    RECORD_SAMPLE,
+    RECORD_MEMORY,
+    RECORD_CURSOR,
+};
+
+struct record_header {
+    u32 type;
+    u32 cpu;
+    u64 time;
+};
+
+/* No two programs that a host ever runs have the same. */
+struct process_identity {
+    u64 start_time;
+    u32 pid; /* in the supervisor's namespace */
+    u32 exec_generation;
+};
+
+struct sampled_thread {
+    struct process_identity process;
+    char process_name[TASK_NAME_BYTES];
+    char thread_name[TASK_NAME_BYTES];
+    u32 tid;
+    u32 unused;
+};
+
+struct sample_record {
+    struct record_header header;
+    struct sampled_thread thread;
+    u32 scope; /* of the layout by which runtime frames were walked, or 0 for none */
+    u16 kernel_count;
+    u16 heap_count;
+    u16 stack_count;
+    u8 heap_status;  /* enum walk_status */
+    u8 stack_status; /* enum walk_status */
+    u8 in_user_process; /* the thread has a user stack */
+    u8 wants_names;     /* some runtime function was not marked as named */
+    u16 unused;
+    /* Kernel addresses, then heap frames, then stack frames. */
+    u64 words[];
+};
+
+struct memory_record {
+    struct record_header header;
+    u64 address;
+    u64 size;
+    u8 bytes[];
+};
+
+struct cursor_record {
+    struct record_header header;
+    struct walk_cursor cursor;
+};
+
+enum selection_kind {
+    SELECT_ALL,
+    SELECT_PIDS,
+    SELECT_CGROUP,
+};
+
+/* PID_MAX_LIMIT: no kernel gives out a higher one. */
+#define PID_LIMIT (4U << 20)
+
+/* Fixed when the program is loaded. */
+struct sampler_settings {
+    u64 namespace_inode;
+    u64 cgroup_id;
+    u32 cgroup_hierarchy; /* 0 for v2 */
+    u32 selection;        /* enum selection_kind */
+    u32 in_first_namespace;
+    u32 ring_bytes;
+};

@@ -1,0 +1,85 @@
+/* The BPF program's maps and globals, and sending to the supervisor. */
+#pragma once
+
+#include "bpf/kernel.h"
+#include "bpf/store.h"
+
+#define RULE_CACHE_SLOTS 8192
+#define STACK_BLOCK_BYTES 1024
+#define SAMPLE_WORDS_MAX (KERNEL_FRAMES_MAX + WALK_FRAMES_MAX * RAW_FRAME_WORDS)
+
+/* `check` is the address's hash xor the rule, so a slot that two CPUs tore is just a miss. */
+struct cached_rule {
+    u64 check;
+    u64 rule;
+};
+
+/* One sample in the making. */
+struct capture {
+    struct walk walk;
+    struct saved_registers user;
+    u32 space;
+    u32 urgent;
+    u64 block_address;
+    u64 block[STACK_BLOCK_BYTES / WORD_BYTES];
+    struct sample_record sample;
+    u64 words[SAMPLE_WORDS_MAX];
+};
+
+const volatile struct sampler_settings settings = {0};
+
+struct store store __attribute__((aligned(64)));
+struct cached_rule rule_cache[RULE_CACHE_SLOTS];
+u64 samples_lost;
+/* How deep the supervisor's PID namespace is nested; found with the first task seen in it. */
+u32 namespace_level;
+
+/* Indexed by CPU, since a per-CPU map's values stop at 32 KiB. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __type(key, u32);
+    __uint(value_size, sizeof(struct capture));
+} captures SEC(".maps");
+
+/* A bit for each PID, under SELECT_PIDS. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __type(key, u32);
+    __type(value, u64);
+} selected_pids SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+INLINE struct capture *capture_current(void)
+{
+    u32 cpu = bpf_get_smp_processor_id();
+    return bpf_map_lookup_elem(&captures, &cpu);
+}
+
+INLINE bool ring_is_fuller_than(u32 quarters)
+{
+    return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > (u64)settings.ring_bytes / 4 * quarters;
+}
+
+/* `room` must be a constant. Returns false if the ring is short of it: samples come first. */
+INLINE bool send_memory(const struct capture *capture, u64 address, u64 size, u64 room)
+{
+    if (ring_is_fuller_than(3))
+        return false;
+    struct memory_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record) + room, 0);
+    if (!record)
+        return false;
+    record->header = capture->sample.header;
+    record->header.type = RECORD_MEMORY;
+    record->address = address;
+    record->size = size;
+    OPAQUE(size);
+    if (size <= room && bpf_probe_read_user(record->bytes, size, (const void *)address) == 0)
+        bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+    else
+        bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
+    return true;
+}

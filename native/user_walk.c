@@ -1,0 +1,53 @@
+#include "native/user_walk.h"
+
+static struct user_walk *current;
+
+void user_walk_begin(struct user_walk *walk, const struct process_memory *memory, const void *layout)
+{
+    walk->walk = (struct walk){0};
+    walk->memory = memory;
+    walk->layout = layout;
+    walk->rules = NULL;
+    current = walk;
+}
+
+struct walk *walk_current(void)
+{
+    return &current->walk;
+}
+
+const void *walk_layout(UNUSED const struct walk *walk)
+{
+    return current->layout;
+}
+
+bool walk_read(void *into, u32 size, u64 address)
+{
+    return memory_read(current->memory, into, size, address);
+}
+
+u64 walk_stack_word(u64 address)
+{
+    /* Never from live memory: the thread has run on since. */
+    u64 word = 0;
+    if (address % WORD_BYTES || !memory_read_copied(current->memory, &word, sizeof(word), address))
+        current->walk.faulted = true;
+    return word;
+}
+
+enum walk_status walk_find_rule(UNUSED struct walk *walk, u64 address, union unwind_rule *ret)
+{
+    return current->rules->find(current->rules, address, ret);
+}
+
+bool walk_emit(struct walk *walk, const struct raw_frame *frame)
+{
+    if (walk->frame_count < WALK_FRAMES_MAX)
+        current->frames[walk->frame_count++] = *frame;
+    return false;
+}
+
+int walk_keep(UNUSED u64 address, UNUSED u32 size)
+{
+    return 0;
+}

@@ -1,0 +1,29 @@
+#include <assert.h>
+#include <stdarg.h>
+
+#include "runtimes/runtime.h"
+
+int attachment_refuse(struct attachment *attachment, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(attachment->remark, sizeof(attachment->remark), format, arguments);
+    va_end(arguments);
+    return -ENOTSUP;
+}
+
+void attachment_accept(struct attachment *attachment, const void *layout, size_t size,
+                       const char *version)
+{
+    assert(size <= sizeof(attachment->layout));
+    memcpy(attachment->layout, layout, size);
+    attachment->layout_size = (u32)size;
+    (void)snprintf(attachment->remark, sizeof(attachment->remark), "%s", version);
+}
+
+void attachment_add_eval_loop(struct attachment *attachment, u64 start, u64 size)
+{
+    if (attachment->eval_loop_count < EVAL_LOOPS_MAX)
+        attachment->eval_loops[attachment->eval_loop_count++] =
+            (struct address_range){.start = start, .end = start + size};
+}

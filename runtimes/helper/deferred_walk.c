@@ -1,0 +1,85 @@
+/* Finishes a walk that the sampler could not, and replies with the rules that it lacked. */
+#include "native/rules.h"
+#include "native/user_walk.h"
+#include "runtimes/helper/cache.h"
+#include "runtimes/helper/modules.h"
+#include "runtimes/helper/requests.h"
+#include "runtimes/walkers.h"
+
+struct deferred_walk {
+    struct rule_source source;
+    const struct target *target;
+    struct buffer chunks;
+    bool lacked_file;
+};
+
+/* Spares the work when a program is run again and again: each first sample is deferred. */
+static struct cache chunk_cache = {.budget = 256 * KIB};
+
+static int compare_with_range(const void *address, const void *item)
+{
+    const struct code_range *range = item;
+    return *(const u64 *)address < range->start ? -1 : *(const u64 *)address >= range->end;
+}
+
+static const struct buffer *chunk_rules(struct deferred_walk *walk, struct chunk_id id)
+{
+    struct cache_key key = {{id.module, id.chunk}};
+    const struct buffer *rules = cache_find(&chunk_cache, &key);
+    /* The first chunk is the one that the sampler missed. Other cached ones it has had before. */
+    if (rules && walk->chunks.count > 0)
+        return rules;
+    if (!rules) {
+        static union unwind_rule made[CHUNK_BYTES];
+        struct module *module;
+        if (modules_get(id.module, &module) < 0)
+            return NULL;
+        size_t count = rules_for_chunk(module, id.chunk, made);
+        rules = cache_add(&chunk_cache, &key, made, count * sizeof(*made));
+    }
+    PART_PUT(&walk->chunks, id);
+    part_put(&walk->chunks, rules->items, rules->count);
+    return rules;
+}
+
+static enum walk_status find_rule(struct rule_source *source, u64 address, union unwind_rule *ret)
+{
+    struct deferred_walk *walk = CONTAINER_OF(source, struct deferred_walk, source);
+    const struct code_range *range = bsearch(
+        &address, walk->target->ranges, walk->target->range_count, sizeof(*range), compare_with_range);
+    if (!range)
+        return WALK_NOT_CODE;
+
+    u64 offset = address - range->start + range->file_offset;
+    struct chunk_id id = {.module = range->module, .chunk = (u32)(offset / CHUNK_BYTES)};
+    const struct buffer *chunk = code_range_has_rules(range) ? chunk_rules(walk, id) : NULL;
+    if (!chunk) {
+        walk->lacked_file = range->module != MODULE_ANONYMOUS;
+        *ret = code_range_default_rule(range);
+        return WALK_ON;
+    }
+    const union unwind_rule *rules = (const void *)chunk->items;
+    size_t at = chunk->count / sizeof(*rules) - 1;
+    while (at > 0 && rules[at].start > offset % CHUNK_BYTES)
+        at--;
+    *ret = rules[at];
+    return WALK_ON;
+}
+
+int handle_walk(struct request_context *context)
+{
+    struct deferred_walk walk = {.source.find = find_rule, .target = &context->target};
+    struct user_walk *user = context->walk;
+    user->rules = &walk.source;
+    PART_TAKE(context->request, user->walk.cursor);
+
+    u32 status = (u32)walk_stack(context->runtime_id);
+    if (status == WALK_NO_RULE && walk.lacked_file)
+        status = WALK_PROCESS_GONE;
+
+    PART_PUT(context->reply, status);
+    PART_PUT_ARRAY(context->reply, user->frames, user->walk.frame_count);
+    buffer_append(context->reply, walk.chunks.items, walk.chunks.count);
+    buffer_done(&walk.chunks);
+    return 0;
+}

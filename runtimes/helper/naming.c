@@ -1,0 +1,91 @@
+/* Names batches of runtime, native and kernel frames. */
+#include <malloc.h>
+
+#include "runtimes/helper/cache.h"
+#include "runtimes/helper/modules.h"
+#include "runtimes/helper/requests.h"
+
+struct reply_sink {
+    struct frame_sink sink;
+    struct buffer *reply;
+};
+
+struct module_opener {
+    struct debug_file_opener opener;
+    u32 id;
+};
+
+static struct cache function_cache = {.budget = 2 * FUNCTION_BYTES_MAX};
+
+static void add_to_reply(struct frame_sink *sink, size_t index, const struct frame *frame)
+{
+    part_put_frame(CONTAINER_OF(sink, struct reply_sink, sink)->reply, index, frame);
+}
+
+static const struct buffer *function_of(const struct request_context *context, u64 scope,
+                                        const struct raw_frame *frame)
+{
+    struct cache_key key = {{scope, frame->key, frame->type}};
+    const struct buffer *cached = cache_find(&function_cache, &key);
+    if (cached)
+        return cached;
+    CLEANUP(buffer_done) struct buffer function = {0};
+    if (context->runtime->load_function(&context->target, frame, &function) < 0 ||
+        function.count > FUNCTION_BYTES_MAX)
+        return NULL;
+    return cache_add(&function_cache, &key, function.items, function.count);
+}
+
+int handle_name_runtime(struct request_context *context)
+{
+    u64 scope;
+    size_t count;
+    PART_TAKE(context->request, scope);
+    const struct raw_frame *frames = part_take(context->request, sizeof(*frames), &count);
+    if (!context->runtime)
+        return -EINVAL;
+
+    struct reply_sink sink = {.sink.add = add_to_reply, .reply = context->reply};
+    for (size_t i = 0; i < count; i++) {
+        const struct buffer *function = function_of(context, scope, &frames[i]);
+        if (function)
+            context->runtime->describe(&context->target, function, &frames[i], &sink.sink, i);
+    }
+    return 0;
+}
+
+static int open_debug_file(struct debug_file_opener *opener, enum file_root root, const char *path)
+{
+    return modules_open_debug_file(CONTAINER_OF(opener, struct module_opener, opener)->id, root,
+                                   path);
+}
+
+int handle_name_native(struct request_context *context)
+{
+    struct module_opener opener = {.opener.open = open_debug_file};
+    size_t count;
+    PART_TAKE(context->request, opener.id);
+    const u64 *offsets = part_take(context->request, sizeof(*offsets), &count);
+
+    /* Opened anew, so that its symbol tables leave memory with it. */
+    struct module *module;
+    int r = modules_open(opener.id, &module);
+    if (r < 0)
+        return r;
+    struct reply_sink sink = {.sink.add = add_to_reply, .reply = context->reply};
+    symbols_name(module, offsets, count, &opener.opener, &sink.sink);
+    module_free(module);
+    (void)malloc_trim(0);
+    return 0;
+}
+
+int handle_name_kernel(struct request_context *context)
+{
+    size_t count;
+    const u64 *addresses = part_take(context->request, sizeof(*addresses), &count);
+    if (context->request->fd < 0)
+        return -EBADF;
+    struct reply_sink sink = {.sink.add = add_to_reply, .reply = context->reply};
+    symbols_name_kernel(steal_fd(&context->request->fd), addresses, count, &sink.sink);
+    return 0;
+}

@@ -1,0 +1,55 @@
+/*
+ * The two loops of a walk, over every runtime's walker. Freestanding.
+ *
+ * A runtime's walker.h defines two steps, each returning an enum walk_status:
+ * - FOLDER_heap_step() emits the next heap frame or group end. It starts with the cursor at the
+ *   interrupted instruction, and changes only `remembered` there.
+ * - FOLDER_stack_step() gets the first look at each stack frame. It emits the frame and moves the
+ *   cursor, or answers WALK_DECLINED and leaves the frame to the native walker.
+ */
+#pragma once
+
+#include "native/walker.h"
+#include "runtimes/list.h"
+#include "runtimes/python/walker.h"
+
+ROUTINE int heap_step(u32 runtime)
+{
+#define X(folder, title, kind)       \
+    if (runtime == RUNTIME_##folder) \
+        return folder##_heap_step();
+    RUNTIMES(X)
+#undef X
+    return WALK_WHOLE;
+}
+
+ROUTINE int stack_step(u32 runtime)
+{
+    int status = WALK_DECLINED;
+#define X(folder, title, kind)       \
+    if (runtime == RUNTIME_##folder) \
+        status = folder##_stack_step();
+    RUNTIMES(X)
+#undef X
+    return status == WALK_DECLINED ? native_step() : status;
+}
+
+ROUTINE int walk_heap(u32 runtime)
+{
+    for (u32 i = 0; i < WALK_HEAP_FRAMES_MAX; i++) {
+        int status = heap_step(runtime);
+        if (status != WALK_ON)
+            return status;
+    }
+    return WALK_TOO_DEEP;
+}
+
+ROUTINE int walk_stack(u32 runtime)
+{
+    for (u32 i = 0; i < WALK_DEPTH_MAX; i++) {
+        int status = stack_step(runtime);
+        if (status != WALK_ON)
+            return status;
+    }
+    return WALK_TOO_DEEP;
+}
