@@ -83,7 +83,8 @@ ROUTINE u64 rule_in_chunk(u32 module, u64 file_offset)
 ROUTINE u64 rule_search(u32 position, u64 address)
 {
     const struct stored_space *space = store_space_at(&store, position);
-    const struct code_range *ranges = (const void *)((const u64 *)(space + 1) + space->layout_words);
+    const struct code_range *ranges =
+        (const void *)((const u64 *)(space + 1) + space->layout_words);
     u64 at = 0;
     for (u64 left = space->range_count, i = 0; i < RANGE_SEARCH_STEPS; i++) {
         u64 half = left / 2;

@@ -37,6 +37,7 @@ struct sampled_thread {
     u32 unused;
 };
 
+/* Followed by kernel addresses, then heap frames, then stack frames. */
 struct sample_record {
     struct record_header header;
     struct sampled_thread thread;
@@ -44,13 +45,11 @@ struct sample_record {
     u16 kernel_count;
     u16 heap_count;
     u16 stack_count;
-    u8 heap_status;  /* enum walk_status */
-    u8 stack_status; /* enum walk_status */
+    u8 heap_status;     /* enum walk_status */
+    u8 stack_status;    /* enum walk_status */
     u8 in_user_process; /* the thread has a user stack */
     u8 wants_names;     /* some runtime function was not marked as named */
     u16 unused;
-    /* Kernel addresses, then heap frames, then stack frames. */
-    u64 words[];
 };
 
 struct memory_record {

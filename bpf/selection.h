@@ -14,8 +14,9 @@ ROUTINE u32 pid_at_level(u64 address, u32 level)
     if (!pid || level > BPF_CORE_READ(pid, level))
         return 0;
     struct upid *number = (void *)pid->numbers + (u64)level * bpf_core_type_size(struct upid);
-    return BPF_CORE_READ(number, ns, ns.inum) == settings.namespace_inode ? BPF_CORE_READ(number, nr)
-                                                                         : 0;
+    return BPF_CORE_READ(number, ns, ns.inum) == settings.namespace_inode
+               ? BPF_CORE_READ(number, nr)
+               : 0;
 }
 
 /* The thread's id in our namespace, or 0 if it is outside. */

@@ -48,6 +48,7 @@ struct store {
     u64 named_filter[NAMED_FILTER_WORDS]; /* a Bloom filter of runtime functions that have names */
     u32 space_head;
     u32 chunk_head;
+    u64 named_count;
     u64 spaces[SPACE_POOL_WORDS + SPACE_WORDS_MAX];
     u64 chunks[CHUNK_POOL_WORDS + CHUNK_WORDS_MAX];
 };

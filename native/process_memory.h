@@ -26,4 +26,5 @@ bool memory_read(const struct process_memory *memory, void *into, size_t size, u
 u64 memory_word(const struct process_memory *memory, u64 address);
 
 /* Appends `size` bytes, which the caller has bounded. */
-bool memory_append(const struct process_memory *memory, struct buffer *to, size_t size, u64 address);
+bool memory_append(const struct process_memory *memory, struct buffer *to, size_t size,
+                   u64 address);

@@ -2,7 +2,8 @@
 
 static struct user_walk *current;
 
-void user_walk_begin(struct user_walk *walk, const struct process_memory *memory, const void *layout)
+void user_walk_begin(struct user_walk *walk, const struct process_memory *memory,
+                     const void *layout)
 {
     walk->walk = (struct walk){0};
     walk->memory = memory;

@@ -17,4 +17,5 @@ struct user_walk {
 };
 
 /* Empties `walk`, and makes it the one that the primitives work on. */
-void user_walk_begin(struct user_walk *walk, const struct process_memory *memory, const void *layout);
+void user_walk_begin(struct user_walk *walk, const struct process_memory *memory,
+                     const void *layout);

@@ -33,7 +33,7 @@ void *array_grown(void *items, size_t *capacity, size_t wanted, size_t item_size
 #define ARRAY_PUSH(array, ...) \
     (ARRAY_RESERVE(array, (array).count + 1), (array).items[(array).count++] = (__VA_ARGS__))
 #define ARRAY_FOREACH(item, array)                        \
-    for (__typeof__((array).items)(item) = (array).items; \
+    for (__typeof__(*(array).items) *(item) = (array).items; \
          (item) && (item) < (array).items + (array).count; (item)++)
 #define ARRAY_FREE(array) (free((void *)(array).items), memset(&(array), 0, sizeof(array)))
 

@@ -45,8 +45,9 @@ static const struct buffer *chunk_rules(struct deferred_walk *walk, struct chunk
 static enum walk_status find_rule(struct rule_source *source, u64 address, union unwind_rule *ret)
 {
     struct deferred_walk *walk = CONTAINER_OF(source, struct deferred_walk, source);
-    const struct code_range *range = bsearch(
-        &address, walk->target->ranges, walk->target->range_count, sizeof(*range), compare_with_range);
+    const struct code_range *range =
+        bsearch(&address, walk->target->ranges, walk->target->range_count, sizeof(*range),
+                compare_with_range);
     if (!range)
         return WALK_NOT_CODE;
 

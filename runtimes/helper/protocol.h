@@ -19,7 +19,8 @@ enum message_type {
     REQUEST_INSPECT,
     /* target, u32 module -> struct attachment */
     REQUEST_ATTACH,
-    /* target, struct walk_cursor -> u32 status, struct raw_frame[], {struct chunk_id, rules[]}... */
+    /* target, struct walk_cursor -> u32 status, struct raw_frame[], {struct chunk_id, rules[]}...
+     */
     REQUEST_WALK,
     /* target, u64 scope, struct raw_frame[] -> frames */
     REQUEST_NAME_RUNTIME,

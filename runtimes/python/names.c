@@ -86,7 +86,11 @@ static s32 signed_varint(const u8 *at, const u8 *end)
 /* Each entry of the location table starts with the only byte in it that has the top bit set. */
 static u32 line_at(const u8 *at, const u8 *end, u32 first_line, u32 position)
 {
-    enum { ONE_LINE = 10, NO_COLUMNS = 13, NO_LOCATION = 15 };
+    enum {
+        ONE_LINE = 10,
+        NO_COLUMNS = 13,
+        NO_LOCATION = 15
+    };
     u32 line = first_line;
     u64 covered = 0;
     /* A frame that has not started is one instruction before its first. */

@@ -1,0 +1,75 @@
+#include <malloc.h>
+
+#include "native/base/cleanup.h"
+#include "native/base/log.h"
+#include "native/base/privileges.h"
+#include "orchestrator/commands/commands.h"
+
+static const struct command {
+    const char *name;
+    enum command_flag flag;
+    int (*run)(const struct settings *settings);
+    const char *operands;
+    const char *summary;
+} commands[] = {
+    {"record", FOR_RECORD, command_record, "[-- COMMAND...]",
+     "Take one profile of the whole host, some processes, a cgroup or a command."},
+};
+
+static void print_overview(FILE *stream)
+{
+    (void)fputs("Usage: stackweave COMMAND [OPTION...]\n\n"
+                "Shows where a Linux host's CPU goes, in every language at once.\n\n",
+                stream);
+    for (size_t i = 0; i < LENGTH(commands); i++)
+        (void)fprintf(stream, "  %-8s %s\n", commands[i].name, commands[i].summary);
+    (void)fputs("\n`stackweave COMMAND --help` lists a command's options.\n", stream);
+}
+
+static void print_help(const struct command *command)
+{
+    (void)printf("Usage: stackweave %s [OPTION...] %s\n\n%s\n\n", command->name, command->operands,
+                 command->summary);
+    options_print(command->flag, stdout);
+    (void)puts("\nEach option is also a variable, such as STACKWEAVE_FREQUENCY.");
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+    CLEANUP(settings_done) struct settings settings = {0};
+    if (options_parse(command->flag, argc, argv, &settings) < 0)
+        return EXIT_USAGE;
+    if (settings.help) {
+        print_help(command);
+        return EXIT_SUCCESS;
+    }
+    if (settings.verbose)
+        log_threshold = LOG_LEVEL_DEBUG;
+    return command->run(&settings);
+}
+
+int main(int argc, char **argv)
+{
+    privileges_forbid_core_dumps();
+    /* Workers allocate little, and an arena each would only cost memory. */
+    (void)mallopt(M_ARENA_MAX, 1);
+
+    if (argc < 2) {
+        print_overview(stderr);
+        return EXIT_USAGE;
+    }
+    const char *name = argv[1];
+    for (size_t i = 0; i < LENGTH(commands); i++)
+        if (strcmp(name, commands[i].name) == 0)
+            return run(&commands[i], argc - 1, argv + 1);
+
+    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
+        print_overview(stdout);
+    } else if (strcmp(name, "--version") == 0) {
+        (void)puts("stackweave " STACKWEAVE_VERSION);
+    } else {
+        log_info("unknown command \"%s\"; see `stackweave --help`", name);
+        return EXIT_USAGE;
+    }
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,66 @@
+/*
+ * The files that sampled processes run. Each is held open, so that it keeps its names when it is
+ * deleted or replaced, and is shared by all processes that map it.
+ */
+#pragma once
+
+#include "native/base/hash.h"
+#include "native/code_range.h"
+#include "runtimes/helper/protocol.h"
+
+#define RUNTIME_NOT_INSPECTED (-1)
+#define RUNTIME_NOT_ELF (-2)
+
+struct file_identity {
+    u64 device;
+    u64 inode;
+    u64 changed;
+    struct file_version version;
+};
+
+/* A process's root folder, in which its binaries' debug files are looked for. */
+struct root {
+    u32 references;
+    int fd;
+};
+
+struct binary {
+    u32 id; /* the `module` of code ranges */
+    u32 references;
+    int fd;
+    s32 runtime; /* enum runtime_id, or one of the above */
+    char *path;
+    struct root *root;
+    struct file_identity identity;
+    u64 mapped_device; /* as mappings report it, which stat() may not */
+    u64 unused_since;
+    ARRAY(u32) unnamed; /* locations in it that have yet to be named */
+    UT_hash_handle by_identity, by_id;
+};
+
+/* May block. */
+int file_identify(int fd, struct file_identity *ret);
+
+/* Takes `fd`, which may be negative. */
+struct root *root_new(int fd);
+void root_release(struct root *root);
+
+/* These return a new reference, or NULL. */
+struct binary *binary_adopt(int fd, const struct file_identity *identity, u64 mapped_device,
+                            const char *path, struct root *root);
+struct binary *binary_by_inode(u64 mapped_device, u64 inode);
+struct binary *binary_vdso(void);
+
+struct binary *binary_by_id(u32 id);
+struct binary *binary_hold(struct binary *binary);
+void binary_release(struct binary *binary);
+
+struct binary *binaries_first(void);
+static inline struct binary *binaries_next(const struct binary *binary)
+{
+    return binary->by_id.next;
+}
+
+/* Whether nothing has used it for a while, or descriptors are running short. */
+bool binary_is_spare(const struct binary *binary, u64 now);
+void binary_close(struct binary *binary);

@@ -1,0 +1,172 @@
+#include "orchestrator/processes/probe.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/sysmacros.h>
+
+#include "native/base/cleanup.h"
+#include "orchestrator/processes/safe_open.h"
+
+#define MAPS_LINES_MAX (1U << 20)
+
+static void plan_opening(struct probe *probe, const struct mapping *mapping)
+{
+    size_t count = probe->openings.count;
+    if (!mapping->file || count == CODE_RANGES_MAX ||
+        (count > 0 && probe->openings.items[count - 1].mapping.file == mapping->file))
+        return;
+    (void)mapped_file_hold(mapping->file);
+    ARRAY_PUSH(probe->openings, (struct opening){.mapping = *mapping, .fd = -1});
+}
+
+bool probe_plan(struct probe *probe, const struct process *process)
+{
+    *probe = (struct probe){
+        .pid = process->retired ? 0 : process->identity.pid,
+        .tid = process->retired ? 0 : process->sampled_tid,
+        .wants_mappings = !process->has_all_mappings,
+        .memory = -1,
+        .root = -1,
+    };
+    bool has_runtime = false;
+    ARRAY_FOREACH(mapping, process->mappings.list) {
+        const struct binary *binary = mapping_binary(mapping);
+        has_runtime |= binary && binary->runtime != RUNTIME_native;
+        if (mapping_is_unreadable(mapping) && !mapping->tried)
+            plan_opening(probe, mapping);
+    }
+    bool has_news = probe->wants_mappings || probe->openings.count > 0;
+    probe->wants_memory =
+        process->memory < 0 && !process->runtime_refused && (has_news || has_runtime);
+    return has_news || probe->wants_memory;
+}
+
+static void add_mapping(struct probe *probe, char *line)
+{
+    /* start-end rwxp offset major:minor inode path */
+    char *at = line;
+    struct mapping mapping = {.start = strtoull(at, &at, 16)};
+    mapping.end = strtoull(at + 1, &at, 16);
+    if (strlen(at) < sizeof(" rwxp") || at[3] != 'x')
+        return;
+    mapping.file_offset = strtoull(at + strlen(" rwxp"), &at, 16);
+    unsigned major = (unsigned)strtoul(at, &at, 16);
+    u64 device = makedev(major, (unsigned)strtoul(at + 1, &at, 16));
+    u64 inode = strtoull(at, &at, 10);
+    at[strcspn(at, "\n")] = '\0';
+
+    size_t count = probe->mappings.count;
+    struct mapped_file *last = count ? probe->mappings.items[count - 1].file : NULL;
+    if (last && inode && last->inode == inode && last->device == device)
+        mapping.file = mapped_file_hold(last);
+    else
+        mapping.file = mapped_file_new(device, inode, at + strspn(at, " "));
+    ARRAY_PUSH(probe->mappings, mapping);
+    plan_opening(probe, &mapping);
+}
+
+static void read_mappings(struct probe *probe, const char *folder)
+{
+    AUTO_FREE char *path = format_text("%s/maps", folder);
+    AUTO_FILE *maps = fopen(path, "re");
+    AUTO_FREE char *line = NULL;
+    size_t size = 0;
+    for (u32 i = 0; maps && i < MAPS_LINES_MAX && probe->mappings.count < MAPPINGS_MAX &&
+                    getline(&line, &size, maps) > 0;
+         i++)
+        add_mapping(probe, line);
+}
+
+/* Takes `fd` as the mapping's file, if it is that. */
+static bool accept_file(struct opening *opening, int fd)
+{
+    AUTO_FD int owned = fd;
+    if (fd < 0 || file_identify(fd, &opening->identity) < 0 ||
+        opening->identity.inode != opening->mapping.file->inode)
+        return false;
+    opening->fd = steal_fd(&owned);
+    return true;
+}
+
+static void open_file(struct opening *opening, const char *folder, int root)
+{
+    const struct mapping *mapping = &opening->mapping;
+    AUTO_FREE char *link =
+        format_text("%s/map_files/%" PRIx64 "-%" PRIx64, folder, mapping->start, mapping->end);
+    /* The link reaches even a deleted file, but only while the very same mapping exists. */
+    if (mapping->file->inode == 0 || accept_file(opening, safe_open(link)) ||
+        accept_file(opening, safe_open_in_root(root, mapping->file->path)))
+        return;
+    /* If the process has gone, its file may still be in our own root. */
+    if (accept_file(opening, safe_open_in_root(AT_FDCWD, mapping->file->path)) &&
+        opening->identity.device && opening->identity.device != mapping->file->device)
+        close_fd(&opening->fd);
+}
+
+static int open_entry(u32 id, const char *name, int flags)
+{
+    AUTO_FREE char *path = format_text("/proc/%u/%s", id, name);
+    return open(path, flags | O_CLOEXEC);
+}
+
+void probe_run(struct probe *probe)
+{
+    /* A first thread that has left the others running shows nothing under /proc. */
+    u32 id = probe->pid;
+    probe->root = open_entry(id, "root", O_PATH);
+    if (probe->root < 0 && probe->tid != id) {
+        id = probe->tid;
+        probe->root = open_entry(id, "root", O_PATH);
+    }
+    probe->found_process = probe->root >= 0;
+
+    AUTO_FREE char *folder = format_text("/proc/%u", id);
+    if (probe->wants_memory)
+        probe->memory = open_entry(id, "mem", O_RDONLY);
+    if (probe->wants_mappings)
+        read_mappings(probe, folder);
+    ARRAY_FOREACH(opening, probe->openings)
+        open_file(opening, folder, probe->root);
+}
+
+static struct binary *binary_of(struct opening *opening, struct root *root)
+{
+    const struct mapped_file *file = opening->mapping.file;
+    if (file->inode == 0)
+        return binary_vdso();
+    if (opening->fd < 0)
+        return binary_by_inode(file->device, file->inode);
+    return binary_adopt(steal_fd(&opening->fd), &opening->identity, file->device, file->path, root);
+}
+
+void probe_apply(struct probe *probe, struct process *process)
+{
+    /* After an exec or an exit, what /proc showed may have been another program. */
+    if (!process->retired) {
+        ARRAY_FOREACH(mapping, probe->mappings)
+            mappings_fill_in(&process->mappings, mapping);
+        if (probe->memory >= 0)
+            process->memory = steal_fd(&probe->memory);
+    }
+    process->has_all_mappings |= probe->mappings.count > 0 && !process->retired;
+    process->space_good_for = probe->openings.count > 0 ? 0 : process->space_good_for;
+
+    struct root *root = root_new(probe->root);
+    ARRAY_FOREACH(opening, probe->openings) {
+        struct mapped_file *file = opening->mapping.file;
+        if (!file->binary)
+            file->binary = binary_of(opening, root);
+        if (!file->binary)
+            ARRAY_FOREACH(mapping, process->mappings.list)
+                mapping->tried |= mapping->file == file;
+        close_fd(&opening->fd);
+        mapped_file_release(file);
+    }
+    root_release(root);
+
+    ARRAY_FOREACH(mapping, probe->mappings)
+        mapped_file_release(mapping->file);
+    ARRAY_FREE(probe->mappings);
+    ARRAY_FREE(probe->openings);
+    close_fd(&probe->memory);
+}

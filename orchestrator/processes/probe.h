@@ -1,0 +1,32 @@
+/* Finds out, on a worker thread, what events do not tell of a process, and opens its files. */
+#pragma once
+
+#include "orchestrator/processes/process.h"
+
+struct opening {
+    struct mapping mapping;
+    int fd;
+    struct file_identity identity;
+};
+
+struct probe {
+    u32 pid;
+    u32 tid;
+    bool wants_mappings;
+    bool wants_memory;
+    ARRAY(struct opening) openings;
+
+    bool found_process;
+    ARRAY(struct mapping) mappings;
+    int memory;
+    int root;
+};
+
+/* Returns false if there is nothing to find out. */
+bool probe_plan(struct probe *probe, const struct process *process);
+
+/* May block. Touches nothing but the probe. */
+void probe_run(struct probe *probe);
+
+/* Empties the probe into the process. Events up to now must have been applied. */
+void probe_apply(struct probe *probe, struct process *process);

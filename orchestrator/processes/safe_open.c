@@ -1,0 +1,38 @@
+#include "orchestrator/processes/safe_open.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "native/base/cleanup.h"
+#include "native/base/memory.h"
+
+/* Merely opening a device or a FIFO has effects, so the file is looked at through O_PATH first. */
+static int reopen_if_regular(int result)
+{
+    AUTO_FD int place = result;
+    struct stat status;
+    if (place < 0)
+        return place;
+    if (fstat(place, &status) < 0 || !S_ISREG(status.st_mode))
+        return -EBADFD;
+    AUTO_FREE char *link = format_text("/proc/self/fd/%d", place);
+    return or_errno(open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+}
+
+int safe_open(const char *path)
+{
+    return reopen_if_regular(or_errno(open(path, O_PATH | O_CLOEXEC)));
+}
+
+int safe_open_in_root(int root, const char *path)
+{
+    struct open_how how = {
+        .flags = O_PATH | O_CLOEXEC,
+        .resolve = RESOLVE_NO_MAGICLINKS | (root == AT_FDCWD ? 0 : RESOLVE_IN_ROOT),
+    };
+    if (path[0] != '/')
+        return -EINVAL;
+    return reopen_if_regular(or_errno(syscall(SYS_openat2, root, path, &how, sizeof(how))));
+}

@@ -1,0 +1,81 @@
+#include "orchestrator/profile/catalog.h"
+
+_Static_assert(sizeof(struct location) == sizeof(u64), "a location is an interner's value");
+
+#define OVERFLOW_LOCATION 0
+
+void catalog_init(struct catalog *catalog)
+{
+    *catalog = (struct catalog){.names = profile_new(&(struct profile_times){0})};
+    (void)catalog_fixed(
+        catalog, &(struct frame){
+                     .name = UNKNOWN_NAME,
+                     .note = "The profile holds too many distinct addresses. Record for less time.",
+                 });
+}
+
+void catalog_done(struct catalog *catalog)
+{
+    interner_done(&catalog->locations);
+    profile_free(catalog->names);
+    ARRAY_FREE(catalog->frames);
+}
+
+u32 catalog_locate(struct catalog *catalog, const struct location_key *key)
+{
+    if (interner_count(&catalog->locations) < LOCATIONS_MAX)
+        return interner_add(&catalog->locations, key, sizeof(*key))->index;
+    const struct interned *known = interner_find(&catalog->locations, key, sizeof(*key));
+    return known ? known->index : OVERFLOW_LOCATION;
+}
+
+struct location *catalog_location(const struct catalog *catalog, u32 number)
+{
+    return (struct location *)&catalog->locations.entries.items[number]->value;
+}
+
+const struct location_key *catalog_key(const struct catalog *catalog, u32 number)
+{
+    return interner_key(&catalog->locations, number);
+}
+
+void catalog_name(struct catalog *catalog, u32 number, const struct frame *frame)
+{
+    struct location *location = catalog_location(catalog, number);
+    if (location->frame_count == 0 || location->stand_in) {
+        location->first = (u32)catalog->frames.count;
+        location->frame_count = 0;
+        location->stand_in = false;
+    }
+    if (location->frame_count == FRAME_INLINED_MAX ||
+        location->first + location->frame_count != catalog->frames.count)
+        return;
+    ARRAY_PUSH(catalog->frames, profile_add_frame(catalog->names, frame));
+    location->frame_count++;
+}
+
+void catalog_name_for_now(struct catalog *catalog, u32 number, const struct frame *frame)
+{
+    struct location *location = catalog_location(catalog, number);
+    if (location->frame_count > 0)
+        return;
+    catalog_name(catalog, number, frame);
+    location->stand_in = true;
+}
+
+static u64 hash_text(const char *text, u64 seed)
+{
+    return text ? XXH3_64bits_withSeed(text, strlen(text), seed) : seed;
+}
+
+u32 catalog_fixed(struct catalog *catalog, const struct frame *frame)
+{
+    struct location_key key = {
+        .kind = LOCATION_FIXED,
+        .key = hash_text(frame->name, hash_text(frame->note, hash_text(frame->module, 0))),
+    };
+    u32 number = catalog_locate(catalog, &key);
+    if (catalog_location(catalog, number)->frame_count == 0)
+        catalog_name(catalog, number, frame);
+    return number;
+}

@@ -1,0 +1,57 @@
+/*
+ * Numbers each distinct place in code as samples arrive, so that a stack is a short list of
+ * numbers and each place is named once, whenever its name comes.
+ */
+#pragma once
+
+#include "orchestrator/profile/merge.h"
+#include "orchestrator/profile/tables.h"
+
+/* Further locations all count as one. */
+#define LOCATIONS_MAX (1U << 20)
+
+enum location_kind {
+    LOCATION_KERNEL,  /* key: the address */
+    LOCATION_NATIVE,  /* scope: the binary; key: the file offset */
+    LOCATION_RUNTIME, /* scope: the layout's; the rest as in its raw frame */
+    LOCATION_FIXED,   /* key: a hash of the name and note that it was given at once */
+};
+
+struct location_key {
+    u64 key;
+    u32 scope;
+    u32 position;
+    u32 type;
+    u32 kind;
+};
+
+/* Fits an interner's value. */
+struct location {
+    u32 first; /* in `frames` */
+    u8 frame_count;
+    u8 attempts;   /* to name it */
+    bool asked;    /* a name is on its way */
+    bool stand_in; /* its frame only says that there is no name yet */
+} __attribute__((may_alias));
+
+struct catalog {
+    struct interner locations;
+    struct profile *names; /* holds frames, and no samples */
+    ARRAY(u32) frames;     /* indexes into `names`: each location's, innermost first */
+};
+
+void catalog_init(struct catalog *catalog);
+void catalog_done(struct catalog *catalog);
+
+/* Finds or adds, and returns the location's number. A new one has no frames. */
+u32 catalog_locate(struct catalog *catalog, const struct location_key *key);
+struct location *catalog_location(const struct catalog *catalog, u32 number);
+const struct location_key *catalog_key(const struct catalog *catalog, u32 number);
+
+/* Gives a location its next frame outward. Frames of two locations must not be interleaved. */
+void catalog_name(struct catalog *catalog, u32 number, const struct frame *frame);
+/* Gives a location a frame that a later name replaces. */
+void catalog_name_for_now(struct catalog *catalog, u32 number, const struct frame *frame);
+
+/* A location that is just this frame. */
+u32 catalog_fixed(struct catalog *catalog, const struct frame *frame);

@@ -1,0 +1,73 @@
+#include "orchestrator/profile/gaps.h"
+
+#include "native/base/text.h"
+#include "orchestrator/profile/tables.h"
+
+const char *gap_cause(enum walk_status status)
+{
+    static const char *const causes[WALK_STATUS_COUNT] = {
+        [WALK_TOO_DEEP] = "the stack is over 1,024 frames deep",
+        [WALK_NO_RULE] = "code has neither unwind tables nor frame pointers; build it with "
+                         "-fasynchronous-unwind-tables",
+        [WALK_UNREADABLE] = "part of the stack was paged out, or beyond the copy made of it",
+        [WALK_NOT_CODE] = "a return address led to no known code; hand-written or generated "
+                          "code may have wrong unwind tables or none",
+        [WALK_BAD_RUNTIME_FRAME] = "the runtime was in the middle of changing its frames",
+        [WALK_CODE_REPLACED] = "a library was unloaded, and other code took its place",
+        [WALK_PROCESS_GONE] = "the process or its files could not be read; it had ended, or we "
+                              "lack CAP_SYS_PTRACE",
+        [WALK_HELPER_FAILED] = "a helper crashed or hung",
+        [WALK_OVERLOADED] = "stackweave fell behind; lower the frequency",
+        [WALK_32_BIT] = "32-bit programs are not supported",
+    };
+    return causes[status] ? causes[status] : causes[WALK_HELPER_FAILED];
+}
+
+struct frame gap_truncated(enum walk_status status)
+{
+    return (struct frame){.name = "[truncated]", .note = gap_cause(status)};
+}
+
+struct frame gap_marker(enum marker marker)
+{
+    if (marker == MARKER_NATIVE_MISSED)
+        return (struct frame){
+            .name = "[native frames missed]",
+            .note = "the native walk ended before it reached the interpreter's frames",
+        };
+    return (struct frame){
+        .name = "[runtime frames missed]",
+        .note = "the sample came before the runtime's layout was known, or while it changed frames",
+    };
+}
+
+struct frame gap_anonymous_code(void)
+{
+    return (struct frame){
+        .kind = FRAME_NATIVE,
+        .name = "[generated code]",
+        .note = "the code is in no file, and no helper knows the JIT that made it",
+    };
+}
+
+struct frame gap_unnamed(enum frame_kind kind)
+{
+    return (struct frame){
+        .kind = kind,
+        .name = UNKNOWN_NAME,
+        .note = kind == FRAME_KERNEL
+                    ? "/proc/kallsyms could not be read"
+                    : "the function was freed, or its process ended, before it could be named",
+    };
+}
+
+struct frame gap_unreadable_file(const char *path, char name[FRAME_TEXT_MAX])
+{
+    (void)snprintf(name, FRAME_TEXT_MAX, "[%s]", text_file_name(path));
+    return (struct frame){
+        .kind = FRAME_NATIVE,
+        .name = name,
+        .module = path,
+        .note = "the file could not be read: it had gone or been overwritten, or a helper failed",
+    };
+}

@@ -1,0 +1,81 @@
+#include "orchestrator/profile/window.h"
+
+#define STACK_HEAD_BYTES offsetof(struct window_stack, locations)
+#define NOT_COPIED UINT32_MAX
+
+bool window_add(struct window *window, const struct window_stack *stack, size_t depth, u64 weight)
+{
+    size_t size = STACK_HEAD_BYTES + depth * sizeof(u32);
+    struct interned *entry = window->bytes < WINDOW_BYTES_MAX || depth <= 2
+                                 ? interner_add(&window->stacks, stack, size)
+                                 : interner_find(&window->stacks, stack, size);
+    if (!entry)
+        return false;
+    if (entry->value == 0)
+        window->bytes += sizeof(*entry) + size;
+    entry->value += weight;
+    return true;
+}
+
+struct conversion {
+    const struct catalog *catalog;
+    struct profile *profile;
+    u32 *copies; /* for each of the catalog's frames, its index in the profile */
+    ARRAY(u32) frames;
+};
+
+static void push_frames(struct conversion *conversion, u32 number)
+{
+    const struct catalog *catalog = conversion->catalog;
+    const struct location *location = catalog_location(catalog, number);
+    for (u32 i = 0; i < location->frame_count; i++) {
+        u32 index = catalog->frames.items[location->first + i];
+        if (conversion->copies[index] == NOT_COPIED) {
+            struct frame frame = profile_frame(catalog->names, index);
+            conversion->copies[index] = profile_add_frame(conversion->profile, &frame);
+        }
+        ARRAY_PUSH(conversion->frames, conversion->copies[index]);
+    }
+}
+
+static void add_sample(struct conversion *conversion, const struct interned *entry)
+{
+    const struct sampled_thread *thread = (const void *)entry->key;
+    const u32 *locations = (const void *)(entry->key + STACK_HEAD_BYTES);
+    conversion->frames.count = 0;
+    for (size_t i = 0; i < (entry->hh.keylen - STACK_HEAD_BYTES) / sizeof(u32); i++)
+        push_frames(conversion, locations[i]);
+
+    struct sample_owner owner = {
+        .process = thread->process_name,
+        .thread = thread->thread_name,
+        .process_start = thread->process.start_time,
+        .pid = thread->process.pid,
+        .exec_generation = thread->process.exec_generation,
+        .tid = thread->tid,
+    };
+    profile_add_sample(conversion->profile, SAMPLE_ON_CPU, &owner, conversion->frames.items,
+                       conversion->frames.count, entry->value);
+}
+
+struct profile *window_to_profile(const struct window *window, const struct catalog *catalog,
+                                  const struct profile_times *times)
+{
+    size_t size = interner_count(&catalog->names->frames) * sizeof(u32);
+    AUTO_FREE u32 *copies = memset(allocate(size), 0xff, size);
+    struct conversion conversion = {
+        .catalog = catalog,
+        .profile = profile_new(times),
+        .copies = copies,
+    };
+    ARRAY_FOREACH(entry, window->stacks.entries)
+        add_sample(&conversion, *entry);
+    ARRAY_FREE(conversion.frames);
+    return conversion.profile;
+}
+
+void window_done(struct window *window)
+{
+    interner_done(&window->stacks);
+    window->bytes = 0;
+}

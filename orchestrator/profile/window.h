@@ -1,0 +1,29 @@
+/* The samples of one stretch of time, added up by thread and stack. */
+#pragma once
+
+#include "bpf/records.h"
+#include "orchestrator/profile/catalog.h"
+
+/* Once a window holds this much, further distinct stacks lose all but their innermost frame. */
+#define WINDOW_BYTES_MAX (256 * MIB)
+#define WINDOW_DEPTH_MAX (KERNEL_FRAMES_MAX + 2 * WALK_FRAMES_MAX + 1)
+
+/* All zeroes is an empty one. */
+struct window {
+    struct interner stacks; /* the value is the weight */
+    size_t bytes;
+};
+
+struct window_stack {
+    struct sampled_thread thread;
+    u32 locations[WINDOW_DEPTH_MAX]; /* innermost first */
+};
+
+/* Returns false, and adds nothing, if the stack is a new one of over two frames and there is no
+ * room. */
+bool window_add(struct window *window, const struct window_stack *stack, size_t depth, u64 weight);
+
+/* Every location in the window must have a frame by now. */
+struct profile *window_to_profile(const struct window *window, const struct catalog *catalog,
+                                  const struct profile_times *times);
+void window_done(struct window *window);

@@ -1,0 +1,193 @@
+#include "orchestrator/samplers/process_events.h"
+
+#include <stdint.h>
+#include <sys/mman.h>
+#include <sys/sysinfo.h>
+#include <sys/sysmacros.h>
+
+#include "native/base/clock.h"
+#include "native/base/log.h"
+#include "native/x86_64.h"
+#include "orchestrator/samplers/perf_events.h"
+#include "orchestrator/supervision/loop.h"
+
+/* The kernel's records, each of which ends with its time. */
+struct task_record {
+    struct perf_event_header header;
+    u32 pid, parent, tid, parent_tid;
+};
+
+struct map_record {
+    struct perf_event_header header;
+    u32 pid, tid;
+    u64 start, size, file_offset;
+    u32 major, minor;
+    u64 inode, generation;
+    u32 protection, flags;
+    char path[];
+};
+
+struct cpu_buffer {
+    struct watch watch;
+    struct process_event_listener *listener;
+    struct perf_event_mmap_page *page;
+};
+
+struct process_events {
+    struct process_event_listener *listener;
+    struct perf_events perf;
+    ARRAY(struct cpu_buffer) buffers;
+    size_t buffer_bytes;
+    u64 read_at;
+    ARRAY(struct process_event) queue; /* by time; the paths are its own */
+    size_t delivered;
+};
+
+static void on_wake_up(struct watch *watch)
+{
+    struct process_event_listener *listener =
+        CONTAINER_OF(watch, struct cpu_buffer, watch)->listener;
+    listener->wake(listener);
+}
+
+int process_events_open(struct process_event_listener *listener, struct process_events **ret)
+{
+    AUTO(process_events) *events = NEW(struct process_events);
+    events->listener = listener;
+    events->buffer_bytes = get_nprocs_conf() <= 8 ? 128 * KIB : 64 * KIB;
+    struct perf_event_attr attributes = {
+        .config = PERF_COUNT_SW_DUMMY,
+        .sample_type = PERF_SAMPLE_TIME,
+        .sample_id_all = true,
+        .use_clockid = true,
+        .clockid = CLOCK_MONOTONIC,
+        .task = true,
+        .comm = true,
+        .comm_exec = true,
+        .mmap = true,
+        .mmap2 = true,
+        .watermark = true,
+        .wakeup_watermark = (u32)events->buffer_bytes / 4,
+    };
+    int r = perf_events_open(&events->perf, attributes);
+    if (r < 0)
+        return r;
+
+    ARRAY_RESERVE(events->buffers, events->perf.fds.count); /* watches must not move */
+    ARRAY_FOREACH(fd, events->perf.fds) {
+        void *page = mmap(NULL, PAGE_BYTES + events->buffer_bytes, PROT_READ | PROT_WRITE,
+                          MAP_SHARED, *fd, 0);
+        if (page == MAP_FAILED)
+            return log_error(-errno, "cannot map a perf buffer: %m; raise `ulimit -l`");
+        ARRAY_PUSH(events->buffers, (struct cpu_buffer){{*fd, on_wake_up}, listener, page});
+        r = loop_watch(&events->buffers.items[events->buffers.count - 1].watch, WATCH_WAKE_UPS);
+        if (r < 0)
+            return log_error(r, "cannot watch a perf buffer: %m");
+    }
+    *ret = STEAL(events);
+    return 0;
+}
+
+void process_events_free(struct process_events *events)
+{
+    if (!events)
+        return;
+    ARRAY_FOREACH(buffer, events->buffers)
+        (void)munmap(buffer->page, PAGE_BYTES + events->buffer_bytes);
+    ARRAY_FOREACH(event, events->queue)
+        free((void *)event->path);
+    ARRAY_FREE(events->buffers);
+    ARRAY_FREE(events->queue);
+    perf_events_close(&events->perf);
+    free(events);
+}
+
+/* False for a record of no interest: about a thread, or a process outside our PID namespace. */
+static bool translate(const struct perf_event_header *header, struct process_event *event)
+{
+    const struct task_record *task = (const void *)header;
+    const struct map_record *map = (const void *)header;
+    *event = (struct process_event){.pid = task->pid};
+    memcpy(&event->time, (const u8 *)header + header->size - sizeof(u64), sizeof(u64));
+    if (header->type == PERF_RECORD_LOST) {
+        event->type = EVENT_LOST;
+        return true;
+    }
+    if (event->pid == 0)
+        return false;
+
+    switch (header->type) {
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        event->type = header->type == PERF_RECORD_FORK ? EVENT_FORK : EVENT_EXIT;
+        event->parent = task->parent;
+        return task->pid == task->tid;
+    case PERF_RECORD_COMM:
+        event->type = EVENT_EXEC;
+        return header->misc & PERF_RECORD_MISC_COMM_EXEC;
+    case PERF_RECORD_MMAP2:
+        event->type = EVENT_MAP;
+        event->start = map->start;
+        event->size = map->size;
+        event->file_offset = map->file_offset;
+        event->device = makedev(map->major, map->minor);
+        event->inode = map->inode;
+        event->path = duplicate_text(map->path);
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void read_buffer(struct process_events *events, struct perf_event_mmap_page *page)
+{
+    static u64 joined[UINT16_MAX / sizeof(u64) + 1];
+    const u8 *data = (const u8 *)page + PAGE_BYTES;
+    u64 head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE);
+    for (u64 tail = page->data_tail; tail < head;) {
+        size_t at = tail % events->buffer_bytes;
+        size_t before_end = events->buffer_bytes - at;
+        const struct perf_event_header *header = (const void *)(data + at);
+        if (header->size > before_end) {
+            memcpy(joined, header, before_end);
+            memcpy((u8 *)joined + before_end, data, header->size - before_end);
+            header = (const void *)joined;
+        }
+        struct process_event event;
+        if (translate(header, &event))
+            ARRAY_PUSH(events->queue, event);
+        tail += header->size;
+    }
+    __atomic_store_n(&page->data_tail, head, __ATOMIC_RELEASE);
+}
+
+static int compare_times(const void *a, const void *b)
+{
+    return COMPARE(((const struct process_event *)a)->time,
+                   ((const struct process_event *)b)->time);
+}
+
+static void read_all(struct process_events *events)
+{
+    struct process_event *queue = ARRAY_RESERVE(events->queue, 0);
+    events->queue.count -= events->delivered;
+    memmove(queue, queue + events->delivered, events->queue.count * sizeof(*queue));
+    events->delivered = 0;
+
+    events->read_at = clock_now();
+    ARRAY_FOREACH(buffer, events->buffers)
+        read_buffer(events, buffer->page);
+    qsort(events->queue.items, events->queue.count, sizeof(*queue), compare_times);
+}
+
+void process_events_deliver(struct process_events *events, u64 time)
+{
+    if (time > events->read_at)
+        read_all(events);
+    while (events->delivered < events->queue.count &&
+           events->queue.items[events->delivered].time <= time) {
+        struct process_event *event = &events->queue.items[events->delivered++];
+        events->listener->handle(events->listener, event);
+        free((void *)STEAL(event->path));
+    }
+}

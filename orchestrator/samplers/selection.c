@@ -1,0 +1,85 @@
+#include "orchestrator/samplers/selection.h"
+
+#include <linux/magic.h>
+#include <mntent.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+
+#include "native/base/cleanup.h"
+#include "native/base/log.h"
+#include "native/base/text.h"
+
+/* The process that a thread belongs to, or 0. */
+static u32 process_of(u32 tid)
+{
+    AUTO_FREE char *path = format_text("/proc/%u/status", tid);
+    AUTO_FILE *status = fopen(path, "re");
+    char line[256];
+    while (status && fgets(line, sizeof(line), status))
+        if (text_starts_with(line, "Tgid:"))
+            return (u32)strtoul(line + strlen("Tgid:"), NULL, 10);
+    return 0;
+}
+
+int selection_add_pid(struct selection *selection, u32 pid)
+{
+    u32 process = process_of(pid);
+    if (!process)
+        return log_error(-ESRCH, "there is no process %u; check the PID with `ps`", pid);
+    if (process != pid)
+        return log_error(-ESRCH, "%u is a thread, not a process; use -p %u", pid, process);
+    selection->kind = SELECT_PIDS;
+    ARRAY_PUSH(selection->pids, pid);
+    return 0;
+}
+
+/* The number of the v1 hierarchy that a mount shows, or 0. */
+static u32 hierarchy_of_mount(const struct mntent *mount)
+{
+    AUTO_FILE *cgroups = fopen("/proc/self/cgroup", "re");
+    AUTO_FREE char *line = NULL;
+    size_t size = 0;
+    while (cgroups && getline(&line, &size, cgroups) > 0) {
+        /* number:controller,controller:path */
+        char *controller;
+        u32 number = (u32)strtoul(line, &controller, 10);
+        controller++;
+        controller[strcspn(controller, ",:")] = '\0';
+        if (number && hasmntopt(mount, controller))
+            return number;
+    }
+    return 0;
+}
+
+static u32 hierarchy_of_device(dev_t device)
+{
+    AUTO_FILE *mounts = fopen("/proc/self/mounts", "re");
+    struct stat status;
+    for (const struct mntent *mount; mounts && (mount = getmntent(mounts));)
+        if (strcmp(mount->mnt_type, "cgroup") == 0 && stat(mount->mnt_dir, &status) == 0 &&
+            status.st_dev == device)
+            return hierarchy_of_mount(mount);
+    return 0;
+}
+
+int selection_set_cgroup(struct selection *selection, const char *path)
+{
+    struct stat status;
+    struct statfs file_system;
+    if (stat(path, &status) < 0 || statfs(path, &file_system) < 0)
+        return log_error(-errno, "cannot use cgroup %s: %m; give a folder under /sys/fs/cgroup",
+                         path);
+    bool is_v2 = file_system.f_type == CGROUP2_SUPER_MAGIC;
+    u32 hierarchy = is_v2 ? 0 : hierarchy_of_device(status.st_dev);
+    if (!S_ISDIR(status.st_mode) || (!is_v2 && !hierarchy))
+        return log_error(-ENOTDIR, "%s is not a cgroup; give a folder under /sys/fs/cgroup", path);
+    selection->kind = SELECT_CGROUP;
+    selection->cgroup_id = status.st_ino;
+    selection->cgroup_hierarchy = hierarchy;
+    return 0;
+}
+
+void selection_done(struct selection *selection)
+{
+    ARRAY_FREE(selection->pids);
+}

@@ -1,0 +1,185 @@
+/*
+ * Has helpers name new locations. A runtime's function may be freed at any moment, so it is asked
+ * for at once. Native and kernel addresses wait, and are named in one pass over each symbol table.
+ */
+#include <fcntl.h>
+
+#include "orchestrator/profile/gaps.h"
+#include "orchestrator/samplers/store_writer.h"
+#include "orchestrator/supervision/state.h"
+
+/* A function that could not be read may be in a later sample, or in another process. */
+#define RUNTIME_ATTEMPTS_MAX 8
+
+struct naming {
+    struct request request;
+    struct supervisor *supervisor;
+    ARRAY(u32) locations;
+    struct binary *binary;
+};
+
+struct runtime_naming {
+    struct naming naming;
+    struct process *process;
+    ARRAY(struct raw_frame) frames;
+};
+
+/* Takes the frames in a reply, and gives `stand_in` to the locations that got none. */
+static void take_names(struct naming *naming, struct message *reply, struct frame stand_in)
+{
+    struct catalog *catalog = &naming->supervisor->catalog;
+    struct frame frame;
+    for (size_t index; part_take_frame(reply, &index, &frame) && index < naming->locations.count;)
+        catalog_name(catalog, naming->locations.items[index], &frame);
+    ARRAY_FOREACH(number, naming->locations) {
+        catalog_location(catalog, *number)->asked = false;
+        catalog_name_for_now(catalog, *number, &stand_in);
+    }
+}
+
+static bool wants_first_name(struct location *location)
+{
+    bool wants = location->frame_count == 0 && !location->asked;
+    location->asked |= wants;
+    return wants;
+}
+
+u32 naming_kernel(struct supervisor *supervisor, u64 address)
+{
+    struct location_key key = {.kind = LOCATION_KERNEL, .key = address};
+    u32 number = catalog_locate(&supervisor->catalog, &key);
+    if (wants_first_name(catalog_location(&supervisor->catalog, number)))
+        ARRAY_PUSH(supervisor->unnamed_kernel, number);
+    return number;
+}
+
+u32 naming_native(struct supervisor *supervisor, struct binary *binary, u64 file_offset)
+{
+    struct location_key key = {.kind = LOCATION_NATIVE, .scope = binary->id, .key = file_offset};
+    u32 number = catalog_locate(&supervisor->catalog, &key);
+    if (wants_first_name(catalog_location(&supervisor->catalog, number)))
+        ARRAY_PUSH(binary->unnamed, number);
+    return number;
+}
+
+static int compare_addresses(const void *a, const void *b, void *catalog)
+{
+    return COMPARE(catalog_key(catalog, *(const u32 *)a)->key,
+                   catalog_key(catalog, *(const u32 *)b)->key);
+}
+
+static void on_addresses_named(struct request *request, struct message *reply)
+{
+    AUTO_FREE struct naming *naming = CONTAINER_OF(request, struct naming, request);
+    char name[FRAME_TEXT_MAX];
+    take_names(naming, reply,
+               naming->binary ? gap_unreadable_file(naming->binary->path, name)
+                              : gap_unnamed(FRAME_KERNEL));
+    binary_release(naming->binary);
+    close_fd(&request->fd);
+    ARRAY_FREE(naming->locations);
+}
+
+/* Takes `numbers`. `binary` is NULL for the kernel. */
+static void ask_for_addresses(struct supervisor *supervisor, struct binary *binary, u32 *numbers,
+                              size_t count)
+{
+    struct naming *naming = NEW(struct naming);
+    struct request *request = &naming->request;
+    naming->supervisor = supervisor;
+    naming->locations.items = numbers;
+    naming->locations.count = count;
+    *request = (struct request){.type = REQUEST_NAME_NATIVE, .fd = -1, .done = on_addresses_named};
+    if (binary) {
+        naming->binary = binary_hold(binary);
+        PART_PUT(&request->body, binary->id);
+    } else {
+        request->type = REQUEST_NAME_KERNEL;
+        request->fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+    }
+
+    qsort_r(numbers, count, sizeof(*numbers), compare_addresses, &supervisor->catalog);
+    AUTO_FREE u64 *addresses = allocate(count * sizeof(*addresses));
+    for (size_t i = 0; i < count; i++)
+        addresses[i] = catalog_key(&supervisor->catalog, numbers[i])->key;
+    PART_PUT_ARRAY(&request->body, addresses, count);
+    helpers_submit(RUNTIME_native, request);
+}
+
+void naming_ask_native(struct supervisor *supervisor, struct binary *binary)
+{
+    if (binary->unnamed.count > 0)
+        ask_for_addresses(supervisor, binary, STEAL(binary->unnamed.items), binary->unnamed.count);
+    ARRAY_FREE(binary->unnamed);
+}
+
+void naming_ask_kernel(struct supervisor *supervisor)
+{
+    if (supervisor->unnamed_kernel.count > 0)
+        ask_for_addresses(supervisor, NULL, STEAL(supervisor->unnamed_kernel.items),
+                          supervisor->unnamed_kernel.count);
+    ARRAY_FREE(supervisor->unnamed_kernel);
+}
+
+static bool is_settled(const struct location *location)
+{
+    return location->frame_count > 0 &&
+           (!location->stand_in || location->attempts >= RUNTIME_ATTEMPTS_MAX);
+}
+
+u32 naming_runtime(struct supervisor *supervisor, const struct walked_sample *walked,
+                   const struct raw_frame *frame, struct runtime_naming **batch)
+{
+    struct location_key key = {
+        .kind = LOCATION_RUNTIME,
+        .scope = walked->process->layout->scope,
+        .key = frame->key,
+        .position = frame->position,
+        .type = frame->type,
+    };
+    u32 number = catalog_locate(&supervisor->catalog, &key);
+    struct location *location = catalog_location(&supervisor->catalog, number);
+    if (is_settled(location)) {
+        if (walked->capture.sample->wants_names)
+            store_mark_named(supervisor->store, key.scope, key.key);
+    } else if (!location->asked) {
+        if (!*batch) {
+            *batch = NEW(struct runtime_naming);
+            (*batch)->naming.supervisor = supervisor;
+        }
+        location->asked = true;
+        location->attempts++;
+        ARRAY_PUSH((*batch)->naming.locations, number);
+        ARRAY_PUSH((*batch)->frames, *frame);
+    }
+    return number;
+}
+
+static void on_runtime_named(struct request *request, struct message *reply)
+{
+    AUTO_FREE struct runtime_naming *batch =
+        CONTAINER_OF(request, struct runtime_naming, naming.request);
+    struct supervisor *supervisor = batch->naming.supervisor;
+    const struct layout *layout = batch->process->layout;
+    take_names(&batch->naming, reply, gap_unnamed(runtime_facts[layout->runtime].kind));
+    ARRAY_FOREACH(number, batch->naming.locations)
+        if (is_settled(catalog_location(&supervisor->catalog, *number)))
+            store_mark_named(supervisor->store, layout->scope,
+                             catalog_key(&supervisor->catalog, *number)->key);
+    process_release(batch->process);
+    ARRAY_FREE(batch->naming.locations);
+}
+
+void naming_ask_runtime(struct runtime_naming *batch, const struct walked_sample *walked)
+{
+    const struct layout *layout = walked->process->layout;
+    struct request *request = &batch->naming.request;
+    u64 scope = layout->scope;
+    batch->process = process_hold(walked->process);
+    *request = (struct request){.type = REQUEST_NAME_RUNTIME, .done = on_runtime_named};
+    request_put_target(request, walked->process, false, walked->capture.memory);
+    PART_PUT(&request->body, scope);
+    PART_PUT_ARRAY(&request->body, batch->frames.items, batch->frames.count);
+    ARRAY_FREE(batch->frames);
+    helpers_submit(layout->runtime, request);
+}

@@ -1,0 +1,244 @@
+/*
+ * Finds out what a process's samples need, in one pass of up to three steps: a worker opens its
+ * files, the native helper looks for a runtime in new ones, and that runtime's helper works out
+ * its layout. The result goes to the sampler, and the samples that have waited go on.
+ */
+#include "native/base/log.h"
+#include "orchestrator/processes/probe.h"
+#include "orchestrator/samplers/store_writer.h"
+#include "orchestrator/supervision/state.h"
+#include "orchestrator/supervision/worker.h"
+
+/* A runtime that is starting up is asked again after a delay that doubles. */
+#define ATTACH_DELAY_FIRST (4 * MILLISECOND)
+#define ATTACH_DOUBLINGS_MAX 11
+/* For this many attempts, each of its samples wakes the supervisor. */
+#define ATTACH_IMPATIENT_ATTEMPTS 8
+#define REFUSALS_LOGGED_MAX 256
+
+struct preparation {
+    struct supervisor *supervisor;
+    struct process *process;
+    u64 covers_until;
+    struct job job;
+    struct probe probe;
+    struct request request;
+    ARRAY(u32) inspected;
+    enum runtime_id runtime;
+    struct preparation *prev, *next;
+};
+
+void request_put_target(struct request *request, const struct process *process, bool with_ranges,
+                        const struct buffer *copies)
+{
+    const struct attachment *attachment = process->layout ? &process->layout->attachment : NULL;
+    CLEANUP(buffer_done) struct buffer ranges = {0};
+    if (with_ranges)
+        mappings_to_ranges(&process->mappings, UINT64_MAX, &ranges);
+    part_put(&request->body, attachment ? attachment->layout : NULL,
+             attachment ? attachment->layout_size : 0);
+    part_put(&request->body, ranges.items, ranges.count);
+    part_put(&request->body, copies ? copies->items : NULL, copies ? copies->count : 0);
+    request->fd = attachment ? process->memory : -1;
+}
+
+static void put_space(struct store *store, struct process *process, u64 now)
+{
+    const struct layout *layout = process->layout;
+    struct stored_space space = {
+        .scope = layout ? layout->scope : 0,
+        .runtime = layout ? layout->runtime : RUNTIME_native,
+        .impatient =
+            process->attach_again_at && process->attach_attempts < ATTACH_IMPATIENT_ATTEMPTS,
+    };
+    u64 settled_by = now > WITHHOLDING_TIME ? now - WITHHOLDING_TIME : 0;
+    CLEANUP(buffer_done) struct buffer ranges = {0};
+    mappings_to_ranges(&process->mappings, settled_by, &ranges);
+    process->space = store_put_space(store, space, layout ? layout->attachment.layout : NULL,
+                                     layout ? layout->attachment.layout_size : 0, &ranges);
+
+    process->space_good_for = UINT64_MAX;
+    ARRAY_FOREACH(mapping, process->mappings.list)
+        if (mapping->replaced_at > settled_by)
+            process->space_good_for =
+                LESSER(process->space_good_for, mapping->replaced_at + WITHHOLDING_TIME);
+}
+
+void prepare_publish(struct supervisor *supervisor, struct process *process, u64 time)
+{
+    if (process->retired || !process->has_all_mappings)
+        return;
+    if (time > process->space_good_for || !store_space_is_fresh(supervisor->store, process->space))
+        put_space(supervisor->store, process, time);
+    store_bind(supervisor->store, &process->identity, process->space);
+}
+
+static void finish(struct preparation *preparation)
+{
+    struct supervisor *supervisor = preparation->supervisor;
+    struct process *process = preparation->process;
+    if (!process->layout && !process->attach_again_at)
+        close_fd(&process->memory);
+    prepare_publish(supervisor, process, clock_now());
+    samples_release(process, process->prepared ? UINT64_MAX : preparation->covers_until);
+
+    process->preparing = false;
+    DL_DELETE(supervisor->preparations, preparation);
+    ARRAY_FREE(preparation->inspected);
+    free(preparation);
+    if (process->waiting)
+        prepare_process(supervisor, process);
+    process_release(process);
+}
+
+static void log_refusal(struct preparation *preparation, const char *remark)
+{
+    struct interner *logged = &preparation->supervisor->refusals_logged;
+    AUTO_FREE char *text = format_text("%s, but gets only native frames: %s",
+                                       runtime_facts[preparation->runtime].title, remark);
+    if (interner_count(logged) < REFUSALS_LOGGED_MAX &&
+        interner_add(logged, text, strlen(text))->value++ == 0)
+        log_info("process %u runs %s", preparation->process->identity.pid, text);
+}
+
+static void on_attached(struct request *request, struct message *reply)
+{
+    struct preparation *preparation = CONTAINER_OF(request, struct preparation, request);
+    struct process *process = preparation->process;
+    AUTO_FREE struct layout *layout = NEW(struct layout);
+    struct attachment *attachment = &layout->attachment;
+    PART_TAKE(reply, *attachment);
+    attachment->remark[sizeof(attachment->remark) - 1] = '\0';
+    bool is_sound = !reply->malformed && attachment->layout_size <= sizeof(attachment->layout) &&
+                    attachment->eval_loop_count <= EVAL_LOOPS_MAX;
+
+    bool was_retry = process->attach_again_at != 0;
+    process->attach_again_at = 0;
+    if (is_sound && reply->result == 0) {
+        log_debug("process %u runs %s %s", process->identity.pid,
+                  runtime_facts[preparation->runtime].title, attachment->remark);
+        layout->references = 1;
+        layout->scope = ++preparation->supervisor->last_scope;
+        layout->runtime = preparation->runtime;
+        process->layout = STEAL(layout);
+    } else if (is_sound && reply->result == -EAGAIN) {
+        u32 doublings = LESSER(process->attach_attempts, ATTACH_DOUBLINGS_MAX);
+        process->attach_again_at = clock_now() + (ATTACH_DELAY_FIRST << doublings);
+        process->attach_attempts++;
+    } else {
+        process->runtime_refused = true;
+        if (!process->retired)
+            log_refusal(preparation, is_sound ? attachment->remark : "its helper failed");
+    }
+    if (!was_retry || !process->attach_again_at ||
+        process->attach_attempts == ATTACH_IMPATIENT_ATTEMPTS)
+        process->space_good_for = 0;
+    finish(preparation);
+}
+
+static const struct binary *binary_with_runtime(const struct process *process)
+{
+    ARRAY_FOREACH(mapping, process->mappings.list) {
+        const struct binary *binary = mapping_binary(mapping);
+        if (binary && binary->runtime > RUNTIME_native)
+            return binary;
+    }
+    return NULL;
+}
+
+static void attach(struct preparation *preparation)
+{
+    struct process *process = preparation->process;
+    const struct binary *binary = binary_with_runtime(process);
+    if (!binary || process->layout || process->runtime_refused || process->memory < 0) {
+        process->attach_again_at = 0;
+        finish(preparation);
+        return;
+    }
+    struct request *request = &preparation->request;
+    *request = (struct request){.type = REQUEST_ATTACH, .done = on_attached};
+    request_put_target(request, process, true, NULL);
+    request->fd = process->memory;
+    PART_PUT(&request->body, binary->id);
+    preparation->runtime = (enum runtime_id)binary->runtime;
+    helpers_submit(preparation->runtime, request);
+}
+
+static void on_inspected(struct request *request, struct message *reply)
+{
+    struct preparation *preparation = CONTAINER_OF(request, struct preparation, request);
+    size_t count;
+    const s32 *runtimes = part_take(reply, sizeof(*runtimes), &count);
+    for (size_t i = 0; i < preparation->inspected.count; i++) {
+        struct binary *binary = binary_by_id(preparation->inspected.items[i]);
+        s32 runtime = i < count && runtimes[i] < RUNTIME_COUNT ? runtimes[i] : RUNTIME_native;
+        /* JITs map their code from files too. */
+        binary->runtime = runtime == -ENOEXEC ? RUNTIME_NOT_ELF : GREATER(runtime, RUNTIME_native);
+        binary_release(binary);
+    }
+    preparation->process->space_good_for = 0;
+    attach(preparation);
+}
+
+static void inspect(struct preparation *preparation)
+{
+    const struct binary *last = NULL;
+    ARRAY_FOREACH(mapping, preparation->process->mappings.list) {
+        struct binary *binary = mapping_binary(mapping);
+        if (binary && binary != last && binary->runtime == RUNTIME_NOT_INSPECTED) {
+            last = binary_hold(binary);
+            ARRAY_PUSH(preparation->inspected, binary->id);
+        }
+    }
+    if (!last) {
+        attach(preparation);
+        return;
+    }
+    struct request *request = &preparation->request;
+    *request = (struct request){.type = REQUEST_INSPECT, .fd = -1, .done = on_inspected};
+    PART_PUT_ARRAY(&request->body, preparation->inspected.items, preparation->inspected.count);
+    helpers_submit(RUNTIME_native, request);
+}
+
+static void run_probe(struct job *job)
+{
+    probe_run(&CONTAINER_OF(job, struct preparation, job)->probe);
+}
+
+static void on_probed(struct job *job)
+{
+    struct preparation *preparation = CONTAINER_OF(job, struct preparation, job);
+    struct process *process = preparation->process;
+    supervisor_drain(preparation->supervisor);
+    if (!preparation->probe.found_process && !process->retired)
+        processes_on_exit(&preparation->supervisor->processes, process->identity.pid, clock_now());
+    probe_apply(&preparation->probe, process);
+    inspect(preparation);
+}
+
+void prepare_process(struct supervisor *supervisor, struct process *process)
+{
+    if (process->preparing)
+        return;
+    struct preparation *preparation = NEW(struct preparation);
+    preparation->supervisor = supervisor;
+    preparation->process = process_hold(process);
+    preparation->covers_until = samples_last_waiting(process);
+    preparation->job = (struct job){.run = run_probe, .done = on_probed};
+    DL_APPEND(supervisor->preparations, preparation);
+
+    /* A file that is mapped during the pass clears `prepared` again. */
+    process->preparing = true;
+    process->prepared = true;
+    if (probe_plan(&preparation->probe, process))
+        workers_submit(&preparation->job);
+    else
+        inspect(preparation);
+}
+
+void prepare_abandon_all(struct supervisor *supervisor)
+{
+    struct preparation *preparation;
+    DL_FOREACH(supervisor->preparations, preparation)
+        samples_release(preparation->process, UINT64_MAX);
+}

@@ -1,0 +1,85 @@
+#include "orchestrator/supervision/questions.h"
+
+#include <elf.h>
+#include <fcntl.h>
+
+#include "native/symbols.h"
+#include "orchestrator/processes/binary.h"
+#include "orchestrator/processes/safe_open.h"
+#include "orchestrator/supervision/worker.h"
+
+struct question {
+    struct job job;
+    const struct channel *channel;
+    struct question **pending; /* NULL once abandoned */
+    struct binary *binary;
+    int root;
+    char *path;
+    int result;
+};
+
+/* Only ELF files, so that a helper cannot ask for secrets. */
+static void open_debug_file(struct job *job)
+{
+    struct question *question = CONTAINER_OF(job, struct question, job);
+    AUTO_FD int fd = safe_open_in_root(question->root, question->path);
+    char magic[SELFMAG];
+    if (fd >= 0 && (pread(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0))
+        question->result = -ENOEXEC;
+    else
+        question->result = steal_fd(&fd);
+}
+
+static void send_debug_file(struct job *job)
+{
+    AUTO_FREE struct question *question = CONTAINER_OF(job, struct question, job);
+    AUTO_FD int fd = question->result;
+    if (question->pending) {
+        *question->pending = NULL;
+        (void)channel_send(question->channel, MESSAGE_RESULT, LESSER(fd, 0), NULL, fd);
+    }
+    binary_release(question->binary);
+    free(question->path);
+}
+
+static int answer_with_binary(const struct channel *channel, const struct binary *binary)
+{
+    CLEANUP(buffer_done) struct buffer body = {0};
+    PART_PUT(&body, binary->identity.version);
+    part_put_text(&body, binary->path);
+    return channel_send(channel, MESSAGE_RESULT, 0, &body, binary->fd);
+}
+
+int question_answer(const struct channel *channel, struct message *message,
+                    struct question **pending)
+{
+    u32 id, root;
+    PART_TAKE(message, id);
+    struct binary *binary = binary_by_id(id);
+    if (!binary)
+        return channel_send(channel, MESSAGE_RESULT, -ENOENT, NULL, -1);
+    if (message->type == QUESTION_MODULE)
+        return answer_with_binary(channel, binary);
+
+    PART_TAKE(message, root);
+    const char *path = part_take_text(message);
+    if (message->type != QUESTION_DEBUG_FILE || !path)
+        return -EBADMSG;
+    *pending = NEW(struct question);
+    **pending = (struct question){
+        .job = {.run = open_debug_file, .done = send_debug_file},
+        .channel = channel,
+        .pending = pending,
+        .binary = binary_hold(binary),
+        .root = root == ROOT_HOST ? AT_FDCWD : binary->root->fd,
+        .path = duplicate_text(path),
+    };
+    workers_submit(&(*pending)->job);
+    return 0;
+}
+
+void question_abandon(struct question **pending)
+{
+    if (*pending)
+        STEAL(*pending)->pending = NULL;
+}

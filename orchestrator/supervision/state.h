@@ -1,0 +1,80 @@
+/*
+ * The inside of the supervisor. A sample passes through these parts:
+ * - prepare.c finds out about its process, if need be, while the sample waits;
+ * - samples.c has a helper finish a deferred walk;
+ * - stacks.c merges its frames and adds the stack to the window;
+ * - naming.c has helpers name its new locations.
+ */
+#pragma once
+
+#include "orchestrator/processes/process.h"
+#include "orchestrator/profile/window.h"
+#include "orchestrator/samplers/process_events.h"
+#include "orchestrator/samplers/sampler.h"
+#include "orchestrator/supervision/helpers.h"
+#include "orchestrator/supervision/loop.h"
+#include "orchestrator/supervision/supervisor.h"
+
+struct supervisor {
+    struct sampler *sampler;
+    struct sampler_listener sampler_listener;
+    struct store *store;
+    struct process_events *events;
+    struct process_event_listener event_listener;
+    struct watch tick;
+    bool selects_pids;
+
+    struct process_table processes;
+    struct preparation *preparations;
+    u32 last_scope;
+    struct interner refusals_logged;
+    size_t held_bytes;
+
+    struct catalog catalog;
+    ARRAY(u32) unnamed_kernel;
+    struct window window;
+    struct profile_times times;
+    u64 started_at;
+    struct supervisor_counts counts;
+};
+
+/* A sample whose walks are over. */
+struct walked_sample {
+    struct capture capture;
+    struct process *process; /* NULL if it has no user stack */
+    struct frame_list stack;
+};
+
+/* supervisor.c: takes in all samples and process events so far. */
+void supervisor_drain(struct supervisor *supervisor);
+
+/* prepare.c */
+void prepare_process(struct supervisor *supervisor, struct process *process);
+void prepare_abandon_all(struct supervisor *supervisor);
+/* Brings what the sampler knows of a process up to date, as of a sample at `time`. */
+void prepare_publish(struct supervisor *supervisor, struct process *process, u64 time);
+/* Starts a request that is about a process. `copies` may be NULL. */
+void request_put_target(struct request *request, const struct process *process, bool with_ranges,
+                        const struct buffer *copies);
+
+/* samples.c */
+void samples_receive(struct supervisor *supervisor, const struct capture *capture);
+/* Lets the samples go on that have waited for the process since `time` or before. */
+void samples_release(struct process *process, u64 time);
+
+/* The time of the last sample that waits for the process, or 0. */
+u64 samples_last_waiting(const struct process *process);
+
+/* stacks.c */
+void stacks_add(struct supervisor *supervisor, const struct walked_sample *walked);
+
+/* naming.c. The first three return the number of the frame's location. */
+struct runtime_naming;
+u32 naming_kernel(struct supervisor *supervisor, u64 address);
+u32 naming_native(struct supervisor *supervisor, struct binary *binary, u64 file_offset);
+/* Gathers, in `*batch`, the frames of one sample that need naming. */
+u32 naming_runtime(struct supervisor *supervisor, const struct walked_sample *walked,
+                   const struct raw_frame *frame, struct runtime_naming **batch);
+void naming_ask_runtime(struct runtime_naming *batch, const struct walked_sample *walked);
+void naming_ask_native(struct supervisor *supervisor, struct binary *binary);
+void naming_ask_kernel(struct supervisor *supervisor);

@@ -1,0 +1,206 @@
+#include <sys/resource.h>
+
+#include "native/base/log.h"
+#include "orchestrator/samplers/store_writer.h"
+#include "orchestrator/supervision/state.h"
+#include "orchestrator/supervision/worker.h"
+
+/* Samples that wake no one are read this often. */
+#define TICK (500 * MILLISECOND)
+/* How long the end waits for a worker on a stalled file system. */
+#define WORKER_PATIENCE (5 * SECOND)
+
+void supervisor_drain(struct supervisor *supervisor)
+{
+    u64 now = clock_now();
+    sampler_drain(supervisor->sampler);
+    process_events_deliver(supervisor->events, now);
+}
+
+static void on_sample(struct sampler_listener *listener, const struct capture *capture)
+{
+    struct supervisor *supervisor = CONTAINER_OF(listener, struct supervisor, sampler_listener);
+    /* So that the process table stands as it did at the sample. */
+    process_events_deliver(supervisor->events, capture->sample->header.time);
+    samples_receive(supervisor, capture);
+}
+
+static void on_sampler_wake(struct sampler_listener *listener)
+{
+    supervisor_drain(CONTAINER_OF(listener, struct supervisor, sampler_listener));
+}
+
+static void on_events_wake(struct process_event_listener *listener)
+{
+    supervisor_drain(CONTAINER_OF(listener, struct supervisor, event_listener));
+}
+
+static void on_map(struct process_table *processes, const struct process_event *event)
+{
+    if (!processes_find(processes, event->pid))
+        return;
+    struct mapping mapping = {
+        .start = event->start,
+        .end = event->start + event->size,
+        .file_offset = event->file_offset,
+        .file = mapped_file_new(event->device, event->inode, event->path),
+    };
+    processes_on_map(processes, event->pid, &mapping, event->time);
+    mapped_file_release(mapping.file);
+}
+
+static void on_event(struct process_event_listener *listener, const struct process_event *event)
+{
+    struct supervisor *supervisor = CONTAINER_OF(listener, struct supervisor, event_listener);
+    struct process_table *processes = &supervisor->processes;
+    if (event->type == EVENT_LOST) {
+        supervisor->counts.events_lost++;
+        processes_retire_all(processes);
+    } else if (event->type == EVENT_MAP) {
+        on_map(processes, event);
+    } else if (event->type == EVENT_EXIT) {
+        processes_on_exit(processes, event->pid, event->time);
+    } else if (event->type == EVENT_FORK) {
+        /* The child's own mark is set a moment after this event. */
+        if (sampler_may_select(supervisor->sampler, event->parent))
+            processes_on_fork(processes, event->parent, event->pid, event->time);
+    } else if (sampler_may_select(supervisor->sampler, event->pid)) {
+        processes_on_exec(processes, event->pid, event->time);
+    }
+}
+
+static void on_retire(struct process_table *table, struct process *process)
+{
+    if (process->identified)
+        store_bind(CONTAINER_OF(table, struct supervisor, processes)->store, &process->identity, 0);
+}
+
+static void close_spare_binaries(struct supervisor *supervisor, u64 now)
+{
+    for (struct binary *binary = binaries_first(), *next; binary; binary = next) {
+        next = binaries_next(binary);
+        if (binary_is_spare(binary, now) && binary->unnamed.count > 0)
+            naming_ask_native(supervisor, binary);
+        else if (binary_is_spare(binary, now))
+            binary_close(binary);
+    }
+}
+
+static void on_tick(struct watch *watch)
+{
+    struct supervisor *supervisor = CONTAINER_OF(watch, struct supervisor, tick);
+    u64 now = clock_now();
+    loop_acknowledge(watch);
+    supervisor_drain(supervisor);
+    processes_sweep(&supervisor->processes, now - TICK / 4);
+    close_spare_binaries(supervisor, now);
+    helpers_tick(now);
+}
+
+int supervisor_check_proc(void)
+{
+    char link[16] = "";
+    if (readlink("/proc/self", link, sizeof(link) - 1) < 0 || strtol(link, NULL, 10) != getpid())
+        return log_error(-ENOENT, "/proc does not show our PID namespace; mount its own there "
+                                  "(unshare --mount-proc)");
+    return 0;
+}
+
+/* Each binary and each runtime's process takes a descriptor. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        (void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+int supervisor_start(const struct selection *selection, u32 frequency, struct supervisor **ret)
+{
+    AUTO(supervisor) *supervisor = NEW(struct supervisor);
+    supervisor->sampler_listener = (struct sampler_listener){on_sampler_wake, on_sample};
+    supervisor->event_listener = (struct process_event_listener){on_events_wake, on_event};
+    supervisor->tick = (struct watch){.fd = -1, .ready = on_tick};
+    supervisor->processes.on_retire = on_retire;
+    supervisor->selects_pids = selection->kind == SELECT_PIDS;
+    supervisor->times.period = SECOND / frequency;
+    catalog_init(&supervisor->catalog);
+    raise_descriptor_limit();
+
+    int r = sampler_open(selection, supervisor->times.period, &supervisor->sampler_listener,
+                         &supervisor->sampler);
+    if (r == 0)
+        r = process_events_open(&supervisor->event_listener, &supervisor->events);
+    if (r < 0)
+        return r;
+    supervisor->store = sampler_store(supervisor->sampler);
+    r = workers_start();
+    if (r == 0)
+        r = loop_watch_timer(&supervisor->tick, TICK);
+    if (r < 0)
+        return log_error(r, "cannot set up the event loop: %m; raise `ulimit -n` and `ulimit -u`");
+
+    ARRAY_FOREACH(pid, selection->pids)
+        (void)processes_add(&supervisor->processes, *pid, 0);
+    supervisor->times.start = clock_read(CLOCK_REALTIME);
+    supervisor->started_at = clock_now();
+    r = sampler_start(supervisor->sampler);
+    if (r == 0)
+        *ret = STEAL(supervisor);
+    return r;
+}
+
+void supervisor_free(struct supervisor *supervisor)
+{
+    if (!supervisor)
+        return;
+    helpers_stop();
+    processes_retire_all(&supervisor->processes);
+    close_fd(&supervisor->tick.fd);
+    process_events_free(supervisor->events);
+    sampler_free(supervisor->sampler);
+    window_done(&supervisor->window);
+    catalog_done(&supervisor->catalog);
+    interner_done(&supervisor->refusals_logged);
+    ARRAY_FREE(supervisor->unnamed_kernel);
+    free(supervisor);
+}
+
+struct supervisor_counts supervisor_counts(const struct supervisor *supervisor)
+{
+    struct supervisor_counts counts = supervisor->counts;
+    counts.lost = sampler_lost(supervisor->sampler);
+    return counts;
+}
+
+bool supervisor_has_no_targets(const struct supervisor *supervisor)
+{
+    /* After lost events the table may lack a process that lives. */
+    return supervisor->selects_pids && !supervisor->processes.by_pid &&
+           supervisor->counts.events_lost == 0;
+}
+
+static void settle(const bool *hurry)
+{
+    u64 deadline = clock_now() + WORKER_PATIENCE;
+    while (!*hurry && (!helpers_are_idle() || (!workers_are_idle() && clock_now() < deadline)))
+        loop_turn();
+}
+
+struct profile *supervisor_finish(struct supervisor *supervisor, const bool *hurry)
+{
+    sampler_stop(supervisor->sampler);
+    supervisor->times.duration = clock_now() - supervisor->started_at;
+    supervisor_drain(supervisor);
+    settle(hurry);
+    prepare_abandon_all(supervisor);
+    if (*hurry)
+        helpers_stop();
+    settle(hurry);
+
+    naming_ask_kernel(supervisor);
+    for (struct binary *binary = binaries_first(); binary; binary = binaries_next(binary))
+        naming_ask_native(supervisor, binary);
+    settle(hurry);
+    helpers_stop();
+    return window_to_profile(&supervisor->window, &supervisor->catalog, &supervisor->times);
+}
