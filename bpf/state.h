@@ -38,7 +38,7 @@ u32 namespace_level;
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __type(key, u32);
-    __uint(value_size, sizeof(struct capture));
+    __type(value, struct capture);
 } captures SEC(".maps");
 
 /* A bit for each PID, under SELECT_PIDS. */

@@ -15,7 +15,8 @@
 #include "native/rule.h"
 
 #ifdef __bpf__
-#define ROUTINE __attribute__((noinline))
+/* Weak, or the compiler would drop arguments and results that it can do without. */
+#define ROUTINE __attribute__((noinline, weak))
 #define PRIMITIVE INLINE
 /* Hides a value from the optimiser, so that a bound on it survives for the verifier. */
 #define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))

@@ -149,7 +149,7 @@ static int connect_to_program(struct sampler *sampler, const struct selection *s
 
 static const char *fix_for(int error)
 {
-    if (error == -EPERM || error == -EACCES)
+    if (error == -EPERM)
         return "run as root (sudo), or with CAP_BPF and CAP_PERFMON";
     return "it needs Linux 5.10 or later with BTF (--verbose shows details)";
 }
