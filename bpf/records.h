@@ -14,6 +14,7 @@ enum record_type {
     RECORD_SAMPLE,
     RECORD_MEMORY,
     RECORD_CURSOR,
+    RECORD_PROCESS,
 };
 
 struct record_header {
@@ -62,6 +63,12 @@ struct memory_record {
 struct cursor_record {
     struct record_header header;
     struct walk_cursor cursor;
+};
+
+/* A process that is worth knowing before its first sample. */
+struct process_record {
+    struct record_header header;
+    struct process_identity process;
 };
 
 enum selection_kind {

@@ -5,6 +5,8 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+#define MASTER_AGE_MIN 10000000 /* nanoseconds */
+
 struct bpf_perf_event_data {
     struct saved_registers registers;
 };
@@ -133,6 +135,28 @@ int weave_sample(struct bpf_perf_event_data *context)
     return 0;
 }
 
+/*
+ * A server's master process may never be sampled, yet its workers need its layout from their start.
+ * A parent that has only just started, or that lends its memory until an exec, is no such master.
+ */
+INLINE bool may_fork_workers(struct task_struct *parent, struct task_struct *child,
+                             const struct process_identity *origin)
+{
+    return origin->pid && BPF_CORE_READ(child, mm) != BPF_CORE_READ(parent, mm) &&
+           bpf_ktime_get_ns() - origin->start_time > MASTER_AGE_MIN &&
+           is_selected(parent, origin->pid);
+}
+
+INLINE void announce(const struct process_identity *process)
+{
+    struct process_record record = {
+        .header = {RECORD_PROCESS, bpf_get_smp_processor_id(), bpf_ktime_get_ns()},
+        .process = *process,
+    };
+    if (!ring_is_fuller_than(2))
+        (void)bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_FORCE_WAKEUP);
+}
+
 /* A child is selected if its parent is, and starts with its parent's space. */
 SEC("raw_tp/sched_process_fork")
 int weave_fork(struct bpf_raw_tracepoint_args *context)
@@ -149,11 +173,16 @@ int weave_fork(struct bpf_raw_tracepoint_args *context)
     if (settings.selection == SELECT_PIDS)
         pid_set_selected(child_pid, pid_is_selected(parent_pid));
 
-    struct process_identity process = identity_of(parent, leader, parent_pid);
-    u32 space = store_find_space(&store, &process);
-    if (!space)
+    struct process_identity origin = identity_of(parent, leader, parent_pid);
+    struct process_identity process = identity_of(child, child, child_pid);
+    u32 space = store_find_space(&store, &origin);
+    if (!space) {
+        if (may_fork_workers(parent, child, &origin)) {
+            announce(&origin);
+            announce(&process);
+        }
         return 0;
-    process = identity_of(child, child, child_pid);
+    }
     u64 hash = process_hash(&process);
     u32 way = INDEX_FIRST_INHERITED_WAY + (u32)hash % (INDEX_WAYS - INDEX_FIRST_INHERITED_WAY);
     store.process_index[index_set(hash, PROCESS_INDEX_SETS)][way] = index_slot(hash, space);

@@ -108,11 +108,11 @@ void processes_on_exit(struct process_table *table, u32 pid, u64 time)
     DL_APPEND(table->exited, process);
 }
 
-struct process *processes_match(struct process_table *table, const struct sample_record *sample)
+struct process *processes_match(struct process_table *table,
+                                const struct process_identity *identity, u64 time)
 {
-    const struct process_identity *identity = &sample->thread.process;
     struct process *process = processes_find(table, identity->pid);
-    if (process && sample->header.time < process->born_at) {
+    if (process && time < process->born_at) {
         /* A straggler from the PID's former program, of which nothing is left. */
         process = process_new(identity->pid, 0);
         process->retired = true;
@@ -124,7 +124,6 @@ struct process *processes_match(struct process_table *table, const struct sample
     }
     process->identity = *identity;
     process->identified = true;
-    process->sampled_tid = sample->thread.tid;
     return process;
 }
 

@@ -69,8 +69,9 @@ void processes_on_map(struct process_table *table, u32 pid, const struct mapping
                       u64 time);
 void processes_on_exit(struct process_table *table, u32 pid, u64 time);
 
-/* The process that a sample is of, as a new reference. */
-struct process *processes_match(struct process_table *table, const struct sample_record *sample);
+/* The process that the sampler saw at `time`, as a new reference. */
+struct process *processes_match(struct process_table *table,
+                                const struct process_identity *identity, u64 time);
 
 /* Retires the processes that had exited by `time`. */
 void processes_sweep(struct process_table *table, u64 time);

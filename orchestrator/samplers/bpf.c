@@ -52,6 +52,10 @@ static int on_record(void *context, void *data, UNUSED size_t size)
 {
     struct sampler *sampler = context;
     const struct record_header *header = data;
+    if (header->type == RECORD_PROCESS) {
+        sampler->listener->announce(sampler->listener, data);
+        return 0;
+    }
     struct pieces *pieces = &sampler->pieces[header->cpu];
     if (pieces->time != header->time) /* their sample was lost */
         pieces_clear(pieces);

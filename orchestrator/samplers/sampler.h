@@ -16,6 +16,8 @@ struct sampler_listener {
     /* It is time for sampler_drain(). */
     void (*wake)(struct sampler_listener *listener);
     void (*handle)(struct sampler_listener *listener, const struct capture *capture);
+    /* A process that is worth knowing before its first sample. */
+    void (*announce)(struct sampler_listener *listener, const struct process_record *record);
 };
 
 struct sampler;

@@ -157,7 +157,9 @@ void samples_receive(struct supervisor *supervisor, const struct capture *captur
         add_as_it_is(supervisor, capture, NULL, WALK_WHOLE);
         return;
     }
-    struct process *process = processes_match(&supervisor->processes, sample);
+    struct process *process =
+        processes_match(&supervisor->processes, &sample->thread.process, sample->header.time);
+    process->sampled_tid = sample->thread.tid;
     if (process->attach_again_at && sample->header.time > process->attach_again_at &&
         !process->preparing)
         process->prepared = false;

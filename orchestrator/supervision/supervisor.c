@@ -25,6 +25,16 @@ static void on_sample(struct sampler_listener *listener, const struct capture *c
     samples_receive(supervisor, capture);
 }
 
+static void on_announced(struct sampler_listener *listener, const struct process_record *record)
+{
+    struct supervisor *supervisor = CONTAINER_OF(listener, struct supervisor, sampler_listener);
+    process_events_deliver(supervisor->events, record->header.time);
+    struct process *process =
+        processes_match(&supervisor->processes, &record->process, record->header.time);
+    prepare_process(supervisor, process);
+    process_release(process);
+}
+
 static void on_sampler_wake(struct sampler_listener *listener)
 {
     supervisor_drain(CONTAINER_OF(listener, struct supervisor, sampler_listener));
@@ -117,7 +127,8 @@ static void raise_descriptor_limit(void)
 int supervisor_start(const struct selection *selection, u32 frequency, struct supervisor **ret)
 {
     AUTO(supervisor) *supervisor = NEW(struct supervisor);
-    supervisor->sampler_listener = (struct sampler_listener){on_sampler_wake, on_sample};
+    supervisor->sampler_listener =
+        (struct sampler_listener){on_sampler_wake, on_sample, on_announced};
     supervisor->event_listener = (struct process_event_listener){on_events_wake, on_event};
     supervisor->tick = (struct watch){.fd = -1, .ready = on_tick};
     supervisor->processes.on_retire = on_retire;
