@@ -9,6 +9,11 @@ enum sample_kind {
     SAMPLE_KIND_COUNT,
 };
 
+struct label {
+    const char *name;
+    const char *value;
+};
+
 /* Whose sample it is. A number of 0 or a NULL text means not known. */
 struct sample_owner {
     const char *process;
