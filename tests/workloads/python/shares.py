@@ -2,7 +2,8 @@
 
 import random
 import sys
-import time
+
+import cpu
 
 
 def spin(rounds):
@@ -27,8 +28,8 @@ def light(unit):
 def run(seconds):
     # Rounds of varying length cannot fall into step with the sampling clock.
     lengths = random.Random(1)
-    while time.process_time() < seconds:
-        unit = lengths.randrange(10_000, 30_000)
+    while cpu.used() < seconds:
+        unit = lengths.randrange(10000, 30000)
         heavy(unit)
         medium(unit)
         light(unit)
