@@ -163,6 +163,9 @@ static int parse_flags(enum command_flag command, int argc, char **argv, struct 
         if (r < 0)
             return r;
     }
+    /* An empty variable after `--` must not turn a command's profile into the whole host's. */
+    if (optind == argc && strcmp(argv[argc - 1], "--") == 0)
+        return log_error(-EINVAL, "nothing follows --; give a command there, or leave it out");
     settings->operands = argv + optind;
     return 0;
 }

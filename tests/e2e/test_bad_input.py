@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import OWN_PID_NAMESPACE, STACKWEAVE, run, started
+from harness import OWN_PID_NAMESPACE, STACKWEAVE, fields_of, run, started, wait_until
 
 USAGE, FAILURE = 2, 1
 
@@ -30,7 +30,7 @@ def expect_refusal(folder, status, culprit, *arguments, program=(STACKWEAVE,)):
         ("recrod", "recrod"),
         ("record --nonsense", "--nonsense"),
         ("record -Z", "-Z"),
-        ("record stray", "stray"),
+        ("record -p 1 -- touch ran", "--pid"),
         ("record -d", "-d"),
         ("record -d soon", "soon"),
         ("record -d 0", "0"),
@@ -42,10 +42,10 @@ def expect_refusal(folder, status, culprit, *arguments, program=(STACKWEAVE,)):
         ("record -p one", "one"),
         ("record -p 0", "0"),
         ("record -p -1", "-1"),
-        ("record -p 1,,1", "1,,1"),
+        ("record -p 1,x", "1,x"),
         ("record -p 4294967297", "4294967297"),
         ("record -o profile.png", "profile.png"),
-        ("record --upload ftp://127.0.0.1/", "ftp://"),
+        ("record --upload ftp://127.0.0.1/", "http://"),
         ("record --", "--"),
     ],
 )
@@ -63,13 +63,16 @@ def test_wrong_usage(arguments, culprit, tmp_path):
         ("-o absent/out.html -- touch ran", "absent/out.html"),
         ("-o good.html -o /proc/out.folded -- touch ran", "/proc/out.folded"),
         ("-o folder.html -- touch ran", "folder.html"),
-        ("-- no-such-program", "no-such-program"),
-        ("-- /etc/passwd", "/etc/passwd"),
     ],
 )
 def test_a_target_or_output_that_cannot_be_used(arguments, culprit, tmp_path):
     (tmp_path / "folder.html").mkdir()
     expect_refusal(tmp_path, FAILURE, culprit, "record", "-d", 600, *arguments.split())
+
+
+@pytest.mark.parametrize(("command", "status"), [("no-such-program", 127), ("/etc/passwd", 126)])
+def test_a_command_that_cannot_run_has_a_shells_status(command, status, tmp_path):
+    expect_refusal(tmp_path, status, command, "record", "--", command)
 
 
 def test_a_refusal_leaves_an_earlier_profile_alone(tmp_path):
@@ -81,7 +84,7 @@ def test_a_refusal_leaves_an_earlier_profile_alone(tmp_path):
 def test_a_process_that_has_exited_but_is_not_reaped(tmp_path):
     with started("sleep", 600) as target:
         target.kill()
-        run("sh", "-c", f"until grep -q zombie /proc/{target.pid}/status; do :; done")
+        wait_until(lambda: "zombie" in fields_of(f"/proc/{target.pid}/status")["State"])
         result = run(STACKWEAVE, "record", "-p", target.pid, check=False, cwd=tmp_path)
     assert result.returncode == FAILURE
     (line,) = result.stderr.splitlines()

@@ -71,8 +71,8 @@ def test_gunicorn(tmp_path):
 
 def test_xz_with_two_threads(tmp_path):
     data = tmp_path / "data"
-    data.write_bytes(Path("/usr/bin/python3").read_bytes() * 2)
-    profile = record(tmp_path, "--", "xz", "-T2", "--block-size=1MiB", data, frequency=999)
+    data.write_bytes(Path("/usr/bin/python3").read_bytes())
+    profile = record(tmp_path, "--", "xz", "-T2", "--block-size=1MiB", data, frequency=1999)
     expect_whole(profile)
     profile.expect(lambda stack: any("lzma" in frame for frame in stack.frames), at_least=90)
 
@@ -80,11 +80,11 @@ def test_xz_with_two_threads(tmp_path):
 def test_stripped_gofmt(tmp_path):
     go = Path(run("go", "env", "GOROOT").stdout.strip())
     run("strip", "-o", tmp_path / "gofmt", go / "bin/gofmt")
-    packages = ("net", "crypto", "runtime", "syscall")
+    packages = ("net", "runtime", "syscall")
     files = [
         f for p in packages for f in (go / "src" / p).rglob("*.go") if "testdata" not in f.parts
     ]
-    profile = record(tmp_path, "--", tmp_path / "gofmt", "-l", *files, frequency=999)
+    profile = record(tmp_path, "--", tmp_path / "gofmt", "-l", *files, frequency=1999)
     expect_whole(profile)
     parsing = profile.under("go/parser.ParseFile")
     parsing.expect(lambda stack: stack.has("main.processFile", "main.parse", "go/parser.ParseFile"))
