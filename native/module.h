@@ -6,6 +6,9 @@
 #include "native/base/cleanup.h"
 #include "native/sections.h"
 
+/* The path of the module that the kernel maps into every process. */
+#define MODULE_VDSO "[vdso]"
+
 struct module;
 
 /* Addresses here are the file's own. A process adds its load bias to them. */

@@ -1,13 +1,20 @@
 #include "native/names/symbol_match.h"
 
-/* Among aliases, the public name is exported, has few underscores, and is short. */
+#include "native/base/text.h"
+
+/* Among aliases, the public name is exported, has few underscores, is not weak, and is short. */
 static bool is_better(const struct matched_symbol *new, const struct matched_symbol *old)
 {
     if (!old->name || new->address != old->address)
         return !old->name || new->address > old->address;
     int order = COMPARE(!new->size, !old->size);
     order = order ?: COMPARE(new->local, old->local);
+    /* The vDSO's plain names would look like a C library function that calls itself. */
+    order = order
+                ?: COMPARE(text_starts_with(old->name, "__vdso_"),
+                           text_starts_with(new->name, "__vdso_"));
     order = order ?: COMPARE(strspn(new->name, "_"), strspn(old->name, "_"));
+    order = order ?: COMPARE(new->weak, old->weak);
     order = order ?: COMPARE(strcspn(new->name, "@"), strcspn(old->name, "@"));
     return (order ?: strcmp(new->name, old->name)) < 0;
 }
@@ -26,7 +33,8 @@ void symbol_matches_offer(void *context, const char *name, const Elf64_Sym *symb
         symbol->st_shndx == SHN_ABS)
         return;
     struct matched_symbol offered = {name, symbol->st_value, symbol->st_size,
-                                     ELF64_ST_BIND(symbol->st_info) == STB_LOCAL};
+                                     ELF64_ST_BIND(symbol->st_info) == STB_LOCAL,
+                                     ELF64_ST_BIND(symbol->st_info) == STB_WEAK};
     struct addresses addresses = matches->addresses;
     size_t i = first_from(addresses, offered.address);
     if (i < addresses.count)

@@ -9,6 +9,7 @@ struct matched_symbol {
     u64 address;
     u64 size;
     bool local;
+    bool weak;
 };
 
 struct symbol_match {

@@ -7,6 +7,7 @@
 #include "native/go/names.h"
 #include "native/names/debug_file.h"
 #include "native/names/demangle.h"
+#include "native/names/implementations.h"
 #include "native/names/plt.h"
 #include "native/names/source_lines.h"
 #include "native/names/symbol_match.h"
@@ -25,12 +26,14 @@ struct batch {
     struct debug_file mini_debug_file;
     bool has_symtab;
     struct symbol_matches matches;
+    struct symbol_matches implementations;
     struct source_lines *lines;
 };
 
 static void batch_done(struct batch *batch)
 {
     source_lines_free(batch->lines);
+    free(batch->implementations.items);
     free(batch->matches.items);
     debug_file_done(&batch->mini_debug_file);
     debug_file_done(&batch->debug_file);
@@ -73,6 +76,17 @@ static const char *symbol_at(struct batch *batch, u64 address)
     return match.covering.address == address ? match.covering.name : NULL;
 }
 
+static const char *implemented_export(struct batch *batch, size_t index)
+{
+    struct symbol_matches *matches = &batch->implementations;
+    if (!matches->items) {
+        matches->addresses = batch->matches.addresses;
+        matches->items = allocate(matches->addresses.count * sizeof(*matches->items));
+        visit_implementations(batch->module, symbol_matches_offer, matches);
+    }
+    return matches->items[index].covering.name;
+}
+
 /* Assembly may leave a symbol with no size. It then reaches to the next symbol or function. */
 static const char *unsized_symbol(struct batch *batch, size_t index)
 {
@@ -96,9 +110,9 @@ static struct frame frame_at(const struct batch *batch, u64 address)
 
 static void name_by_address(struct frame *frame, u64 address, char name[FRAME_TEXT_MAX])
 {
+    bool is_vdso = strcmp(frame->module, MODULE_VDSO) == 0;
     (void)snprintf(name, FRAME_TEXT_MAX, "[%s+0x%" PRIx64 "]",
-                   strcmp(frame->module, "[vdso]") == 0 ? "vdso" : text_file_name(frame->module),
-                   address);
+                   is_vdso ? "vdso" : text_file_name(frame->module), address);
     frame->name = name;
 }
 
@@ -129,6 +143,7 @@ static void emit_frames(struct batch *batch, size_t index)
     } else {
         symbol = symbol ?: source_lines_function(batch->lines, index);
         symbol = symbol ?: unsized_symbol(batch, index);
+        symbol = symbol ?: implemented_export(batch, index);
         if (!symbol && is_signal_trampoline(module_span(batch->module, frame.address)))
             symbol = "__restore_rt"; /* as every C library calls it */
         if (symbol && *symbol && *symbol != '@')

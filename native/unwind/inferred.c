@@ -12,6 +12,7 @@
 /* How far back the prologue of a function that never returns may lie. */
 #define LONG_RUN_UP (8 * KIB)
 #define PADDING_MAX 64
+#define FUNCTION_ALIGNMENT 16
 
 static const union unwind_rule entry_rule = {
     .kind = RULE_OFFSET,
@@ -25,6 +26,7 @@ struct sweep {
     union unwind_rule rule;      /* at the current instruction */
     union unwind_rule body_rule; /* at the latest jump within a function that has a frame */
     u64 body_end;                /* that function reaches at least this far */
+    bool after_padding;
 };
 
 static s64 slot_after(s64 slot, enum tracked which, union unwind_rule rule,
@@ -87,6 +89,14 @@ static void note_jump(struct sweep *sweep, u64 address, const struct instruction
     }
 }
 
+static bool starts_function(const struct sweep *sweep, u64 address)
+{
+    /* Functions are aligned, and a body seldom starts with a push where a jump lands. */
+    return (address % FUNCTION_ALIGNMENT == 0 && sweep->after_padding &&
+            lookahead_decode(sweep->lookahead, address).effect == EFFECT_PUSH) ||
+           lookahead_is_prologue(sweep->lookahead, address);
+}
+
 /* Moves the sweep to the instruction at `address`, from `previous`. */
 static void advance(struct sweep *sweep, const struct instruction *previous, u64 address)
 {
@@ -107,8 +117,7 @@ static void advance(struct sweep *sweep, const struct instruction *previous, u64
         sweep->rule = carried;
     else if (found.kind != RULE_NONE)
         sweep->rule = found;
-    else if (may_start_function && address > sweep->body_end &&
-             lookahead_is_prologue(sweep->lookahead, address))
+    else if (may_start_function && starts_function(sweep, address))
         sweep->rule = entry_rule;
     else if (falls_through(previous))
         sweep->rule = carried;
@@ -137,6 +146,7 @@ static bool run_sweep(struct sweep sweep, u64 address, struct code_range range,
         rule_list_add_within(list, range, code,
                              sweep.rule.kind == RULE_NONE ? rule_of_kind(RULE_FRAME_POINTER)
                                                           : sweep.rule);
+        sweep.after_padding = idle;
         address = code.end;
     }
     return exact;

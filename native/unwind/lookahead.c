@@ -190,6 +190,7 @@ static bool search_next(struct lookahead *lookahead, struct search *search, enum
         cached->visited_by = search->id;
         run(path, instruction);
         if (instruction->flow == FLOW_BRANCH && search->count < PATHS_MAX) {
+            /* Falling through goes first: it is the likely way, so it seldom leads to an abort. */
             search->paths[search->count++] = *path;
             path->address = instruction->target;
         } else if (instruction->flow == FLOW_JUMP) {
@@ -230,6 +231,14 @@ static bool calls_unaligned(const struct path *path)
     return path->sp_at_call.base == sp.base && (depth <= 0 || depth % STACK_ALIGNMENT);
 }
 
+/* Whether a path through a whole function shows that it returns and needs no alignment. */
+static bool is_leaf_like(struct lookahead *lookahead, const struct path *path,
+                         union unwind_rule rule)
+{
+    return rule.offset == WORD_BYTES && !lookahead_decode(lookahead, path->address).imported &&
+           (path->sp_at_call.base == UNTRACKED || calls_unaligned(path));
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): at most CALLEES_MAX deep */
 static union unwind_rule find_rule(struct lookahead *lookahead, u64 address, int callees)
 {
@@ -237,9 +246,7 @@ static union unwind_rule find_rule(struct lookahead *lookahead, u64 address, int
     search_begin(lookahead, &search, address);
     for (struct path path; search_next(lookahead, &search, FLOW_RETURN, &path);) {
         union unwind_rule rule = rule_at_return(&path);
-        /* A jump through the GOT does not show that a callee returns: it may lead to abort(). */
-        if (rule.kind == RULE_NONE ||
-            (callees && lookahead_decode(lookahead, path.address).imported))
+        if (rule.kind == RULE_NONE || (callees && !is_leaf_like(lookahead, &path, rule)))
             continue;
         if (!calls_unaligned(&path))
             return rule;

@@ -1,0 +1,23 @@
+"""Builds the native workloads as a release would be built: optimised, with no frame pointers."""
+
+from harness import WORKLOADS, record, run
+
+SHARES = {"heavy": 60, "medium": 30, "light": 10}
+NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
+
+
+def compile_c(output, source, *flags, compiler="gcc"):
+    source = WORKLOADS / "native" / source
+    run(compiler, "-O2", "-fomit-frame-pointer", "-pthread", *flags, "-o", output, source)
+    return output
+
+
+def sample(folder, program, *arguments, seconds=0.5):
+    return record(folder, "--", program, seconds, *arguments, frequency=999)
+
+
+def expect_run(profile, *names, at_least=97):
+    """Nearly all stacks are whole and have these frames in a row; the rest are start-up and exit."""
+    assert profile.total >= 100, profile
+    profile.expect_whole()
+    profile.expect(lambda stack: stack.whole and stack.has_run(*names), at_least)
