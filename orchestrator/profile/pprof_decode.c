@@ -13,6 +13,7 @@ struct decoder {
     ARRAY(u32) frames;          /* those of every location, one after another */
     ARRAY(size_t) frame_starts; /* where each location's are, and then their end */
     ARRAY(u32) stack;
+    ARRAY(struct label) labels;
     bool damaged;
 };
 
@@ -81,6 +82,7 @@ static struct sample_owner decode_owner(struct decoder *decoder, const Pprof__Sa
         .process_start = sample->process_start,
         .exec_generation = sample->exec_generation,
     };
+    decoder->labels.count = 0;
     for (size_t i = 0; i < sample->n_labels; i++) {
         const Pprof__Label *label = sample->labels[i];
         const char *key = text(decoder, label->key);
@@ -92,7 +94,11 @@ static struct sample_owner decode_owner(struct decoder *decoder, const Pprof__Sa
             owner.pid = (u32)label->number;
         else if (strcmp(key, "tid") == 0)
             owner.tid = (u32)label->number;
+        else
+            ARRAY_PUSH(decoder->labels, (struct label){key, text(decoder, label->text)});
     }
+    owner.labels = decoder->labels.items;
+    owner.label_count = decoder->labels.count;
     return owner;
 }
 
@@ -114,6 +120,16 @@ static void decode_sample(struct decoder *decoder, const Pprof__Sample *sample)
                            decoder->stack.count, sample->values[sample->n_values - 1]);
 }
 
+static void decode_facts(struct decoder *decoder)
+{
+    for (size_t i = 0; i < decoder->message->n_comments; i++) {
+        AUTO_FREE char *name = duplicate_text(text(decoder, decoder->message->comments[i]));
+        char *value = name;
+        (void)strsep(&value, "=");
+        profile_add_fact(decoder->profile, name, value);
+    }
+}
+
 static void free_message(Pprof__Profile **message)
 {
     pprof__profile__free_unpacked(*message, NULL);
@@ -130,12 +146,14 @@ int pprof_decode(const u8 *bytes, size_t size, struct profile **ret)
     struct profile_times times = {message->start, message->duration, message->period};
     AUTO(profile) *profile = profile_new(&times);
     struct decoder decoder = {.message = message, .profile = profile};
+    decode_facts(&decoder);
     decode_locations(&decoder);
     for (size_t i = 0; i < message->n_samples && !decoder.damaged; i++)
         decode_sample(&decoder, message->samples[i]);
     ARRAY_FREE(decoder.frames);
     ARRAY_FREE(decoder.frame_starts);
     ARRAY_FREE(decoder.stack);
+    ARRAY_FREE(decoder.labels);
     if (decoder.damaged)
         return -EBADMSG;
     *ret = STEAL(profile);

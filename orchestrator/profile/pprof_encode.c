@@ -10,6 +10,9 @@
 /* Upper bounds on packed sizes, which spare a pass to measure. */
 #define VARINT_MAX 10
 #define ROW_MAX 256
+#define LABEL_MAX 32
+
+#define OWN_LABEL_COUNT 4
 
 struct encoder {
     const struct profile *profile;
@@ -179,16 +182,21 @@ static void emit_sample(struct encoder *encoder, const struct sample *sample)
 {
     const struct owner_row *owner = sample->owner;
     const ProtobufCMessage base = PROTOBUF_C_MESSAGE_INIT(&pprof__label__descriptor);
-    Pprof__Label labels[] = {
+    Pprof__Label labels[OWN_LABEL_COUNT + SAMPLE_LABELS_MAX] = {
         {base, .key = PROCESS, .text = text_number(encoder, owner->process)},
         {base, .key = PID, .number = owner->pid},
         {base, .key = THREAD, .text = text_number(encoder, owner->thread)},
         {base, .key = TID, .number = owner->tid},
     };
+    struct label_rows others = profile_label_rows(encoder->profile, owner);
+    for (size_t i = 0; i < others.count; i++)
+        labels[OWN_LABEL_COUNT + i] =
+            (Pprof__Label){base, .key = text_number(encoder, others.items[i].name),
+                           .text = text_number(encoder, others.items[i].value)};
     Pprof__Label *known_labels[LENGTH(labels)];
     Pprof__Sample row = PPROF__SAMPLE__INIT;
     row.labels = known_labels;
-    for (size_t i = 0; i < LENGTH(labels); i++)
+    for (size_t i = 0; i < OWN_LABEL_COUNT + others.count; i++)
         if (labels[i].text || labels[i].number)
             known_labels[row.n_labels++] = &labels[i];
 
@@ -202,7 +210,8 @@ static void emit_sample(struct encoder *encoder, const struct sample *sample)
     row.kind = sample->kind;
     row.process_start = owner->process_start;
     row.exec_generation = owner->exec_generation;
-    EMIT_ROW(encoder, samples, &row, ROW_MAX + VARINT_MAX * row.n_location_ids);
+    EMIT_ROW(encoder, samples, &row,
+             ROW_MAX + LABEL_MAX * others.count + VARINT_MAX * row.n_location_ids);
 }
 
 /* Readers take the first mapping for the program, so it should not be a library. */
@@ -227,6 +236,14 @@ static void emit_header(struct encoder *encoder)
     size_t skipped = encoder->values == PPROF_TIME_ONLY;
 
     Pprof__Profile header = PPROF__PROFILE__INIT;
+    u32 comments[PROFILE_FACTS_MAX];
+    header.comments = comments;
+    header.n_comments = interner_count(&encoder->profile->facts);
+    for (u32 i = 0; i < header.n_comments; i++) {
+        struct label fact = profile_fact_at(encoder->profile, i);
+        comments[i] = (u32)encoder->texts.count;
+        ARRAY_PUSH(encoder->texts, format_text("%s=%s", fact.name, fact.value));
+    }
     header.sample_types = types + skipped;
     header.n_sample_types = LENGTH(types) - skipped;
     header.period_type = &time;
@@ -237,6 +254,8 @@ static void emit_header(struct encoder *encoder)
     header.texts = encoder->texts.items;
     header.n_texts = encoder->texts.count;
     emit(encoder, &header, pprof__profile__get_packed_size(&header));
+    for (size_t i = 0; i < header.n_comments; i++)
+        free(encoder->texts.items[comments[i]]);
 }
 
 void pprof_encode(const struct profile *profile, enum pprof_values values, struct buffer *bytes)

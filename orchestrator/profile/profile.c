@@ -43,6 +43,7 @@ struct profile *profile_new(const struct profile_times *times)
     struct profile *profile = NEW(struct profile);
     profile->times = *times;
     (void)add_clean_text(profile, "");
+    (void)interner_add(&profile->label_sets, "", 0);
     return profile;
 }
 
@@ -52,6 +53,8 @@ void profile_free(struct profile *profile)
         return;
     interner_done(&profile->texts);
     interner_done(&profile->frames);
+    interner_done(&profile->label_sets);
+    interner_done(&profile->facts);
     interner_done(&profile->owners);
     interner_done(&profile->stacks);
     interner_done(&profile->samples);
@@ -85,6 +88,28 @@ u32 profile_add_frame(struct profile *profile, const struct frame *frame)
     return interner_add(&profile->frames, &row, sizeof(row))->index;
 }
 
+static bool is_reserved_label(const char *name)
+{
+    return !strcmp(name, "process") || !strcmp(name, "thread") || !strcmp(name, "pid") ||
+           !strcmp(name, "tid");
+}
+
+static u32 add_label_set(struct profile *profile, const struct sample_owner *owner)
+{
+    struct label_row rows[SAMPLE_LABELS_MAX];
+    size_t count = 0;
+    for (size_t i = 0; i < owner->label_count && count < SAMPLE_LABELS_MAX; i++) {
+        const struct label *label = &owner->labels[i];
+        struct label_row row = {add_text(profile, label->name), add_text(profile, label->value)};
+        bool counts = row.name && row.value && !is_reserved_label(label->name);
+        for (size_t earlier = 0; counts && earlier < count; earlier++)
+            counts = rows[earlier].name != row.name;
+        if (counts)
+            rows[count++] = row;
+    }
+    return count ? interner_add(&profile->label_sets, rows, count * sizeof(*rows))->index : 0;
+}
+
 static u32 add_owner(struct profile *profile, const struct sample_owner *owner)
 {
     struct owner_row row;
@@ -95,6 +120,7 @@ static u32 add_owner(struct profile *profile, const struct sample_owner *owner)
     row.pid = owner->pid;
     row.exec_generation = owner->exec_generation;
     row.tid = owner->tid;
+    row.label_set = add_label_set(profile, owner);
     return interner_add(&profile->owners, &row, sizeof(row))->index;
 }
 
@@ -115,6 +141,72 @@ void profile_add_sample(struct profile *profile, enum sample_kind kind,
         .stack = interner_add(&profile->stacks, frames, depth * sizeof(*frames))->index,
     };
     interner_add(&profile->samples, &row, sizeof(row))->value += weight;
+}
+
+void profile_add_fact(struct profile *profile, const char *name, const char *value)
+{
+    struct label_row row = {add_text(profile, name), add_text(profile, value)};
+    /* The stored form is NAME=VALUE. */
+    if (!row.name || !row.value || strchr(name, '='))
+        return;
+    if (interner_count(&profile->facts) < PROFILE_FACTS_MAX ||
+        interner_find(&profile->facts, &row.name, sizeof(row.name)))
+        interner_add(&profile->facts, &row.name, sizeof(row.name))->value = row.value;
+}
+
+struct label profile_fact_at(const struct profile *profile, u32 index)
+{
+    const u32 *name = interner_key(&profile->facts, index);
+    return (struct label){profile_text(profile, *name),
+                          profile_text(profile, (u32)interner_value(&profile->facts, index))};
+}
+
+const char *profile_fact(const struct profile *profile, const char *name)
+{
+    for (u32 i = 0; i < interner_count(&profile->facts); i++) {
+        struct label fact = profile_fact_at(profile, i);
+        if (strcmp(fact.name, name) == 0)
+            return fact.value;
+    }
+    return NULL;
+}
+
+struct label_rows profile_label_rows(const struct profile *profile, const struct owner_row *owner)
+{
+    return (struct label_rows){
+        .items = interner_key(&profile->label_sets, owner->label_set),
+        .count =
+            interner_key_size(&profile->label_sets, owner->label_set) / sizeof(struct label_row),
+    };
+}
+
+const char *profile_label(const struct profile *profile, const struct owner_row *owner,
+                          const char *name)
+{
+    struct label_rows rows = profile_label_rows(profile, owner);
+    for (size_t i = 0; i < rows.count; i++)
+        if (strcmp(profile_text(profile, rows.items[i].name), name) == 0)
+            return profile_text(profile, rows.items[i].value);
+    return NULL;
+}
+
+struct sample_owner profile_owner(const struct profile *profile, const struct owner_row *row,
+                                  struct label labels[static SAMPLE_LABELS_MAX])
+{
+    struct label_rows rows = profile_label_rows(profile, row);
+    for (size_t i = 0; i < rows.count; i++)
+        labels[i] = (struct label){profile_text(profile, rows.items[i].name),
+                                   profile_text(profile, rows.items[i].value)};
+    return (struct sample_owner){
+        .process = profile_text(profile, row->process),
+        .thread = profile_text(profile, row->thread),
+        .process_start = row->process_start,
+        .pid = row->pid,
+        .exec_generation = row->exec_generation,
+        .tid = row->tid,
+        .labels = labels,
+        .label_count = rows.count,
+    };
 }
 
 struct sample profile_sample(const struct profile *profile, u32 index)

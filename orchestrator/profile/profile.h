@@ -9,6 +9,9 @@ enum sample_kind {
     SAMPLE_KIND_COUNT,
 };
 
+#define SAMPLE_LABELS_MAX 24
+#define PROFILE_FACTS_MAX 256
+
 struct label {
     const char *name;
     const char *value;
@@ -22,6 +25,12 @@ struct sample_owner {
     u32 pid;
     u32 exec_generation;
     u32 tid;
+    /*
+     * The first SAMPLE_LABELS_MAX that count are kept. A label does not count if it has no name or
+     * no value, or if its name came earlier or is `process`, `thread`, `pid` or `tid`.
+     */
+    const struct label *labels;
+    size_t label_count;
 };
 
 struct profile_times {
@@ -44,3 +53,6 @@ u32 profile_add_frame(struct profile *profile, const struct frame *frame);
 void profile_add_sample(struct profile *profile, enum sample_kind kind,
                         const struct sample_owner *owner, const u32 *frames, size_t depth,
                         u64 weight);
+
+/* A fact of the host. It replaces one of the same name, and is ignored if it has no value. */
+void profile_add_fact(struct profile *profile, const char *name, const char *value);

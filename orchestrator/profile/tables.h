@@ -11,9 +11,11 @@ struct profile {
     struct profile_times times;
     struct interner texts; /* text 0 is empty, and means not known */
     struct interner frames;
+    struct interner label_sets; /* each an array of label rows; set 0 is empty */
     struct interner owners;
     struct interner stacks;
     struct interner samples; /* the value is the weight */
+    struct interner facts;   /* a name's text; the value is the value's text */
 };
 
 /* `struct frame`, with texts as indexes. */
@@ -41,6 +43,17 @@ struct owner_row {
     u32 pid;
     u32 exec_generation;
     u32 tid;
+    u32 label_set;
+};
+
+struct label_row {
+    u32 name;
+    u32 value;
+};
+
+struct label_rows {
+    const struct label_row *items;
+    size_t count;
 };
 
 struct sample_row {
@@ -63,6 +76,17 @@ const char *frame_kind_suffix(enum frame_kind kind);
 struct sample profile_sample(const struct profile *profile, u32 index);
 /* The frame as profile_add_frame() takes it. */
 struct frame profile_frame(const struct profile *profile, u32 index);
+/* The owner as profile_add_sample() takes it. Its labels are put in `labels`. */
+struct sample_owner profile_owner(const struct profile *profile, const struct owner_row *row,
+                                  struct label labels[static SAMPLE_LABELS_MAX]);
+struct label_rows profile_label_rows(const struct profile *profile, const struct owner_row *owner);
+/* The value of an owner's label, or NULL. */
+const char *profile_label(const struct profile *profile, const struct owner_row *owner,
+                          const char *name);
+/* `index` is below interner_count(&profile->facts). */
+struct label profile_fact_at(const struct profile *profile, u32 index);
+/* The value of a fact, or NULL. */
+const char *profile_fact(const struct profile *profile, const char *name);
 /* The number of samples that a weight stands for. */
 u64 profile_count(const struct profile *profile, u64 weight);
 

@@ -53,6 +53,25 @@ static void equal_frames_and_samples_are_shared(UNUSED void **state)
     assert_int_equal(profile_sample(profile, 0).weight, 30);
 }
 
+static void labels_tell_samples_apart_and_facts_are_replaced(UNUSED void **state)
+{
+    AUTO(profile) *profile = profile_new(&times);
+    struct label labels[] = {{"service", "a"}, {"service", "b"}, {"pid", "1"}, {"pod", ""}};
+    struct sample_owner owner = {.labels = labels, .label_count = LENGTH(labels)};
+    profile_add_sample(profile, SAMPLE_ON_CPU, &owner, NULL, 0, 1);
+    owner = (struct sample_owner){.labels = labels + 1, .label_count = 1};
+    profile_add_sample(profile, SAMPLE_ON_CPU, &owner, NULL, 0, 1);
+    const struct owner_row *first = profile_sample(profile, 0).owner;
+    assert_int_equal(profile_label_rows(profile, first).count, 1);
+    assert_string_equal(profile_label(profile, first, "service"), "a");
+    assert_string_equal(profile_label(profile, profile_sample(profile, 1).owner, "service"), "b");
+
+    profile_add_fact(profile, "region", "north");
+    profile_add_fact(profile, "region", "a=b");
+    assert_string_equal(profile_fact(profile, "region"), "a=b");
+    assert_null(profile_fact(profile, "cloud"));
+}
+
 static void texts_are_bounded_and_printable(UNUSED void **state)
 {
     AUTO(profile) *profile = profile_new(&times);
@@ -162,8 +181,11 @@ static struct profile *random_profile(u32 sample_count, u32 depth_max)
             bool reuse = at > 0 && below(4) == 0;
             stack[at] = reuse ? stack[below(at)] : profile_add_frame(profile, &frame);
         }
+        struct label labels[] = {{random_text(), random_text()}, {random_text(), random_text()}};
         struct sample_owner owner = {random_text(), random_text(), (u64)below(3) << 40,
-                                     below(3),      below(3),      below(3)};
+                                     below(3),      below(3),      below(3),
+                                     labels,        below(3)};
+        profile_add_fact(profile, random_text(), random_text());
         profile_add_sample(profile, SAMPLE_ON_CPU, &owner, stack, depth, 1 + below(9 * PERIOD));
     }
     return profile;
@@ -174,12 +196,18 @@ static void describe(const struct profile *profile, FILE *stream)
 {
     (void)fprintf(stream, "%lu %lu %lu\n", profile->times.start, profile->times.duration,
                   profile->times.period);
+    for (u32 i = 0; i < interner_count(&profile->facts); i++)
+        (void)fprintf(stream, "%s=%s\n", profile_fact_at(profile, i).name,
+                      profile_fact_at(profile, i).value);
     for (u32 i = 0; i < interner_count(&profile->samples); i++) {
         struct sample sample = profile_sample(profile, i);
         const struct owner_row *owner = sample.owner;
         (void)fprintf(stream, "%d %lu %s|%s|%lu %u %u %u\n", sample.kind, sample.weight,
                       profile_text(profile, owner->process), profile_text(profile, owner->thread),
                       owner->process_start, owner->pid, owner->exec_generation, owner->tid);
+        struct label labels[SAMPLE_LABELS_MAX];
+        for (size_t at = profile_owner(profile, owner, labels).label_count; at-- > 0;)
+            (void)fprintf(stream, "%s=%s\n", labels[at].name, labels[at].value);
         for (size_t at = 0; at < sample.depth; at++) {
             struct frame f = profile_frame(profile, sample.frames[at]);
             (void)fprintf(stream, "%s|%s|%s|%s|%s|%s|%lx %u %u %d %d %d\n", f.name, f.signature,
@@ -232,6 +260,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(equal_frames_and_samples_are_shared),
+        cmocka_unit_test(labels_tell_samples_apart_and_facts_are_replaced),
         cmocka_unit_test(texts_are_bounded_and_printable),
         cmocka_unit_test(a_signature_that_would_make_pprof_trim_the_name_is_dropped),
         cmocka_unit_test(folded_spells_each_kind),
