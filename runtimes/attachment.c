@@ -1,6 +1,7 @@
 #include <assert.h>
 #include <stdarg.h>
 
+#include "native/unwind/cold_part.h"
 #include "runtimes/runtime.h"
 
 int attachment_refuse(struct attachment *attachment, const char *format, ...)
@@ -26,4 +27,13 @@ void attachment_add_eval_loop(struct attachment *attachment, u64 start, u64 size
     if (attachment->eval_loop_count < EVAL_LOOPS_MAX)
         attachment->eval_loops[attachment->eval_loop_count++] =
             (struct address_range){.start = start, .end = start + size};
+}
+
+void attachment_add_eval_function(struct attachment *attachment, const struct loaded_module *binary,
+                                  struct module_symbol function)
+{
+    struct module_symbol cold;
+    attachment_add_eval_loop(attachment, function.address + binary->bias, function.size);
+    if (cold_part_find(binary->module, function, &cold))
+        attachment_add_eval_loop(attachment, cold.address + binary->bias, cold.size);
 }
