@@ -17,6 +17,8 @@ struct attachment {
     /* The code of the native functions that each run one group of heap frames. */
     u32 eval_loop_count;
     struct address_range eval_loops[EVAL_LOOPS_MAX];
+    /* Whether a group's first frame is current a moment before its eval loop is called. */
+    u32 groups_start_early;
     /* The version; or why the runtime cannot be read, to follow "only native frames: ". */
     char remark[200];
 };

@@ -104,6 +104,11 @@ static bool align_from_root(struct merging *merging)
     size_t first = input->stack.count;
     while (groups > 0 && first > 0)
         groups -= is_eval_loop(input, --first);
+    if (groups == 1 && input->attachment && input->attachment->groups_start_early) {
+        struct group not_running = group_at(&input->heap, 0);
+        merging->heap_at = not_running.count + not_running.ended;
+        return true;
+    }
     if (groups == 0)
         put_stack_frames(merging, first, false);
     return groups == 0;
