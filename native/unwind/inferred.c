@@ -97,32 +97,27 @@ static bool starts_function(const struct sweep *sweep, u64 address)
            lookahead_is_prologue(sweep->lookahead, address);
 }
 
-/* Moves the sweep to the instruction at `address`, from `previous`. */
-static void advance(struct sweep *sweep, const struct instruction *previous, u64 address)
+/* The rule at `address`, which follows `previous`. */
+static union unwind_rule next_rule(const struct sweep *sweep, const struct instruction *previous,
+                                   u64 address)
 {
+    if (address == sweep->program_entry)
+        return rule_of_kind(RULE_ROOT);
     bool may_start_function = previous->flow == FLOW_CALL || !falls_through(previous);
-    if (address == sweep->program_entry) {
-        sweep->rule = rule_of_kind(RULE_ROOT);
-        return;
-    }
-    if (!may_start_function && (previous->effect == EFFECT_NONE || sweep->rule.kind == RULE_ROOT) &&
-        previous->flow != FLOW_BRANCH)
-        return;
-    if (previous->flow == FLOW_BRANCH && sweep->rule.kind != RULE_NONE)
-        return;
-
+    bool worth_retrying = previous->flow == FLOW_BRANCH && sweep->rule.kind == RULE_NONE;
     union unwind_rule carried = carry_over(sweep->rule, previous);
+    if (!may_start_function && !worth_retrying &&
+        (previous->effect == EFFECT_NONE || carried.kind == RULE_ROOT))
+        return carried;
+
     union unwind_rule found = lookahead_rule(sweep->lookahead, address);
-    if (carried.kind == RULE_ROOT && !may_start_function)
-        sweep->rule = carried;
-    else if (found.kind != RULE_NONE)
-        sweep->rule = found;
-    else if (may_start_function && starts_function(sweep, address))
-        sweep->rule = entry_rule;
-    else if (falls_through(previous))
-        sweep->rule = carried;
-    else
-        sweep->rule = address <= sweep->body_end ? sweep->body_rule : rule_of_kind(RULE_NONE);
+    if (found.kind != RULE_NONE)
+        return found;
+    if (may_start_function && starts_function(sweep, address))
+        return entry_rule;
+    if (falls_through(previous))
+        return carried;
+    return address <= sweep->body_end ? sweep->body_rule : rule_of_kind(RULE_NONE);
 }
 
 /* Says whether every instruction got an exact rule. */
@@ -136,7 +131,7 @@ static bool run_sweep(struct sweep sweep, u64 address, struct code_range range,
         struct code_range code = {address, address + instruction.length};
         bool idle = instruction.flow == FLOW_PADDING || instruction.flow == FLOW_STOP;
         if (!idle || (previous.flow != FLOW_CALL && falls_through(&previous))) {
-            advance(&sweep, &previous, address);
+            sweep.rule = next_rule(&sweep, &previous, address);
             note_jump(&sweep, address, &instruction);
             exact = exact && (sweep.rule.kind != RULE_NONE || address < range.start);
             previous = instruction;

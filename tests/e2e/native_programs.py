@@ -17,7 +17,7 @@ def sample(folder, program, *arguments, seconds=0.5):
 
 
 def expect_run(profile, *names, at_least=97):
-    """Nearly all stacks are whole and have these frames in a row; the rest are start-up and exit."""
+    """Stacks are whole and, but for start-up and exit, have these frames in a row."""
     assert profile.total >= 100, profile
     profile.expect_whole()
     profile.expect(lambda stack: stack.whole and stack.has_run(*names), at_least)

@@ -59,7 +59,7 @@ def test_files_lines_and_inlined_frames(build, tmp_path):
     program = compile_c(tmp_path / "program", SOURCE, "-g", *build[1:], compiler=build[0])
     samples = [s for s in stored(tmp_path, program).samples if s.names[-1] == "spin"]
     assert samples
-    for *_, main, outer, middle, spin in (sample.frames for sample in samples):
+    for *_, main, outer, middle, spin in (s.frames for s in samples):
         assert [(f.name, f.file, f.line, f.inlined) for f in (main, outer, middle)] == [
             ("main", str(SOURCE), line_of("call to outer"), False),
             ("outer", str(SOURCE), line_of("call to middle"), False),
@@ -82,7 +82,7 @@ def test_stripped_code_is_named_by_its_functions_start(program, tmp_path):
     name = f"[program+{address_of(program, 'outer'):#x}]"
     run("strip", program)
     profile = stored(tmp_path, program)
-    weight = sum(sample.weight for sample in profile.samples if name in sample.names)
+    weight = sum(s.weight for s in profile.samples if name in s.names)
     assert weight > 0.95 * profile.weight
     assert all("stripped" in frame.note for frame in profile.frames(name))
 

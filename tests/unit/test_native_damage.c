@@ -9,7 +9,7 @@
 static u64 random_below(u64 *seed, u64 limit)
 {
     *seed = hash_mix(*seed, 1);
-    return *seed % limit;
+    return *seed % GREATER(limit, 1);
 }
 
 static void ignore_symbol(UNUSED void *context, UNUSED const char *name,
@@ -40,7 +40,7 @@ static void exercise(struct module *module, const u64 offsets[PLACES])
 static void damage(struct module *original, u8 *copy, u64 *seed)
 {
     struct span image = module_image(original);
-    Elf64_Ehdr header;
+    Elf64_Ehdr header = {0};
     assert_true(span_read(image, 0, &header, sizeof(header)));
     GElf_Shdr section;
     u64 which = random_below(seed, header.e_shnum + 4);
@@ -48,7 +48,7 @@ static void damage(struct module *original, u8 *copy, u64 *seed)
     if (gelf_getshdr(elf_getscn(module_elf(original), which), &section) &&
         section_data(module_elf(original), &section).size)
         part = section_data(module_elf(original), &section);
-    for (u64 left = 1 + random_below(seed, 1 + part.size / 64); left > 0; left--) {
+    for (u64 left = 1 + random_below(seed, 1 + part.size / 64); left > 0 && part.bytes; left--) {
         u64 at = random_below(seed, 1 + random_below(seed, part.size));
         copy[part.bytes - image.bytes + at] = (u8)(left % 3 ? random_below(seed, 256) : 0xff);
     }
