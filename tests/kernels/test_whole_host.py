@@ -7,7 +7,17 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import OWN_PID_NAMESPACE, ROOT, inside, own_cgroup, record, recording, started
+from harness import (
+    OWN_PID_NAMESPACE,
+    ROOT,
+    cpu_seconds,
+    inside,
+    own_cgroup,
+    record,
+    recording,
+    started,
+    wait_until,
+)
 
 HZ = 99
 
@@ -61,3 +71,17 @@ def test_cgroups_and_nested_namespaces(tmp_path):
         assert profile.of("shares-go").total == 0
         assert profile.under("main", "run", "heavy").total > HZ / 2
         profile.of("shares-c").expect_whole()
+
+
+def test_the_kernel_does_the_walking(tmp_path):
+    """Helpers finish the walks that BPF cannot, which would hide a walker that never works."""
+    with (
+        started(ROOT / "build/workloads/shares-c", 600) as target,
+        recording(tmp_path, "--verbose", "-p", target.pid, frequency=HZ) as session,
+    ):
+        enough = cpu_seconds(target.pid) + 15
+        wait_until(lambda: cpu_seconds(target.pid) > enough, 300)
+        profile = session.stop()
+    profile.expect(lambda stack: stack.whole and stack.has("main", "run"))
+    finished = int(re.search(r"helpers finished (\d+) of", profile.log)[1])
+    assert finished < profile.total / 2, profile.log
