@@ -4,9 +4,18 @@
 
 #define DELETED " (deleted)"
 
+/* Shared and huge anonymous memory has an inode, and one of these names. */
+static bool is_anonymous(u64 inode, const char *path)
+{
+    if (inode == 0)
+        return strcmp(path, "[vdso]") != 0;
+    return strcmp(path, "/dev/zero" DELETED) == 0 || strcmp(path, "/anon_hugepage" DELETED) == 0 ||
+           text_starts_with(path, "[anon_shmem:");
+}
+
 struct mapped_file *mapped_file_new(u64 device, u64 inode, const char *path)
 {
-    if (inode == 0 && strcmp(path, "[vdso]") != 0)
+    if (is_anonymous(inode, path))
         return NULL;
     size_t length = strlen(path) - (text_ends_with(path, DELETED) ? strlen(DELETED) : 0);
     struct mapped_file *file = allocate(sizeof(*file) + length + 1);
