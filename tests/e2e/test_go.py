@@ -27,6 +27,7 @@ def compile_go(go, output, *arguments, cgo, cwd=None):
         "GOTOOLCHAIN": "local",
     }
     settings["GOCACHE"] = str(STACKWEAVE.parent / "cache/go")
+    settings |= {"GOENV": "off", "GOFLAGS": ""}
     run(*go.command(), "build", "-o", output, *arguments, env=os.environ | settings, cwd=cwd)
     return output
 
