@@ -131,6 +131,11 @@ INLINE u32 scratch_u32(const struct walk *walk, u64 offset)
     return (u32)(scratch_u64(walk, offset) >> (offset & 4) * 8);
 }
 
+INLINE u16 scratch_u16(const struct walk *walk, u64 offset)
+{
+    return (u16)(scratch_u64(walk, offset) >> (offset & 6) * 8);
+}
+
 INLINE u8 scratch_u8(const struct walk *walk, u64 offset)
 {
     return (u8)(scratch_u64(walk, offset) >> (offset & 7) * 8);
