@@ -5,6 +5,7 @@
 #include <sys/sysmacros.h>
 
 #include "native/base/cleanup.h"
+#include "orchestrator/processes/proc.h"
 #include "orchestrator/processes/safe_open.h"
 
 #define MAPS_LINES_MAX (1U << 20)
@@ -103,26 +104,20 @@ static void open_file(struct opening *opening, const char *folder, int root)
         close_fd(&opening->fd);
 }
 
-static int open_entry(u32 id, const char *name, int flags)
-{
-    AUTO_FREE char *path = format_text("/proc/%u/%s", id, name);
-    return open(path, flags | O_CLOEXEC);
-}
-
 void probe_run(struct probe *probe)
 {
     /* A first thread that has left the others running shows nothing under /proc. */
     u32 id = probe->pid;
-    probe->root = open_entry(id, "root", O_PATH);
+    probe->root = proc_open(id, "root", O_PATH);
     if (probe->root < 0 && probe->tid != id) {
         id = probe->tid;
-        probe->root = open_entry(id, "root", O_PATH);
+        probe->root = proc_open(id, "root", O_PATH);
     }
     probe->found_process = probe->root >= 0;
 
     AUTO_FREE char *folder = format_text("/proc/%u", id);
     if (probe->wants_memory)
-        probe->memory = open_entry(id, "mem", O_RDONLY);
+        probe->memory = proc_open(id, "mem", O_RDONLY);
     if (probe->wants_mappings)
         read_mappings(probe, folder);
     ARRAY_FOREACH(opening, probe->openings)

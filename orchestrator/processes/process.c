@@ -1,9 +1,7 @@
 #include "orchestrator/processes/process.h"
 
-#include <poll.h>
-#include <sys/syscall.h>
-
 #include "native/base/cleanup.h"
+#include "orchestrator/processes/proc.h"
 
 struct process *process_hold(struct process *process)
 {
@@ -127,19 +125,11 @@ struct process *processes_match(struct process_table *table,
     return process;
 }
 
-static bool has_ended(u32 pid)
-{
-    AUTO_FD int fd = (int)syscall(SYS_pidfd_open, pid, 0);
-    if (fd < 0)
-        return errno != EMFILE;
-    return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 0) > 0;
-}
-
 void processes_sweep(struct process_table *table, u64 time)
 {
     struct process *process, *next;
     DL_FOREACH_SAFE(table->exited, process, next)
-        if (process->exited_at < time && has_ended(process->identity.pid))
+        if (process->exited_at < time && proc_has_ended(process->identity.pid))
             retire(table, process);
 }
 

@@ -34,6 +34,7 @@ struct process {
     bool has_all_mappings;
     int memory; /* /proc/PID/mem, held only for a runtime */
 
+    struct jit *jit; /* once generated code has been sampled */
     struct layout *layout;
     bool runtime_refused;
     u32 attach_attempts;

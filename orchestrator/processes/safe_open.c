@@ -32,7 +32,7 @@ int safe_open_in_root(int root, const char *path)
         .flags = O_PATH | O_CLOEXEC,
         .resolve = RESOLVE_NO_MAGICLINKS | (root == AT_FDCWD ? 0 : RESOLVE_IN_ROOT),
     };
-    if (path[0] != '/')
+    if (path[0] != '/' || (root < 0 && root != AT_FDCWD))
         return -EINVAL;
     return reopen_if_regular(or_errno(syscall(SYS_openat2, root, path, &how, sizeof(how))));
 }

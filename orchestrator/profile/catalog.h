@@ -11,10 +11,11 @@
 #define LOCATIONS_MAX (1U << 20)
 
 enum location_kind {
-    LOCATION_KERNEL,  /* key: the address */
-    LOCATION_NATIVE,  /* scope: the binary; key: the file offset */
-    LOCATION_RUNTIME, /* scope: the layout's; the rest as in its raw frame */
-    LOCATION_FIXED,   /* key: a hash of the name and note that it was given at once */
+    LOCATION_KERNEL,    /* key: the address */
+    LOCATION_NATIVE,    /* scope: the binary; key: the file offset */
+    LOCATION_RUNTIME,   /* scope: the layout's; the rest as in its raw frame */
+    LOCATION_GENERATED, /* scope: the JIT's; key: the address; position: the epoch */
+    LOCATION_FIXED,     /* key: a hash of the name and note that it was given at once */
 };
 
 struct location_key {

@@ -1,6 +1,7 @@
 #include "orchestrator/profile/gaps.h"
 
 #include "native/base/text.h"
+#include "native/jit_map.h"
 #include "orchestrator/profile/tables.h"
 
 const char *gap_cause(enum walk_status status)
@@ -45,8 +46,9 @@ struct frame gap_anonymous_code(void)
 {
     return (struct frame){
         .kind = FRAME_NATIVE,
-        .name = "[generated code]",
-        .note = "the code is in no file, and no helper knows the JIT that made it",
+        .name = JIT_UNKNOWN_NAME,
+        .note =
+            "no helper knows the JIT that made this code; have it write a perf map or a jitdump",
     };
 }
 

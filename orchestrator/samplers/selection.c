@@ -7,30 +7,12 @@
 
 #include "native/base/cleanup.h"
 #include "native/base/log.h"
-#include "native/base/text.h"
-
-/* The process that a thread belongs to, or 0 if there is none or it has exited. */
-static u32 process_of(u32 tid)
-{
-    AUTO_FREE char *path = format_text("/proc/%u/status", tid);
-    AUTO_FILE *status = fopen(path, "re");
-    char line[256];
-    u32 process = 0;
-    bool zombie = false, alone = false;
-    while (status && fgets(line, sizeof(line), status)) {
-        if (text_starts_with(line, "Tgid:"))
-            process = (u32)strtoul(line + strlen("Tgid:"), NULL, 10);
-        zombie |= text_starts_with(line, "State:\tZ");
-        alone |= strcmp(line, "Threads:\t1\n") == 0;
-    }
-    /* A main thread that exits before the others is a zombie too. */
-    return zombie && alone ? 0 : process;
-}
+#include "orchestrator/processes/proc.h"
 
 int selection_add_pid(struct selection *selection, u32 pid)
 {
-    u32 process = process_of(pid);
-    if (!process)
+    u32 process;
+    if (proc_status_number(pid, "Tgid:", &process) < 0 || proc_has_ended(process))
         return log_error(-ESRCH, "process %u is not running; check the PID with `ps`", pid);
     if (process != pid)
         return log_error(-ESRCH, "%u is a thread, not a process; use -p %u", pid, process);

@@ -52,11 +52,11 @@ static u32 locate_fixed(struct supervisor *supervisor, struct frame frame)
 }
 
 /* `*mapping` is that of the frame before, which is most often this frame's too. */
-static u32 locate_native(struct supervisor *supervisor, const struct process *process, u64 address,
-                         const struct mapping **mapping)
+static u32 locate_native(struct supervisor *supervisor, const struct walked_sample *walked,
+                         u64 address, const struct mapping **mapping)
 {
     if (!*mapping || address < (*mapping)->start || address >= (*mapping)->end)
-        *mapping = mappings_find(&process->mappings, address);
+        *mapping = mappings_find(&walked->process->mappings, address);
     if (!*mapping)
         return locate_fixed(supervisor, gap_unnamed(FRAME_NATIVE));
     struct binary *binary = mapping_binary(*mapping);
@@ -64,9 +64,10 @@ static u32 locate_native(struct supervisor *supervisor, const struct process *pr
         return naming_native(supervisor, binary,
                              address - (*mapping)->start + (*mapping)->file_offset);
     char name[FRAME_TEXT_MAX];
-    return locate_fixed(supervisor, mapping_is_unreadable(*mapping)
-                                        ? gap_unreadable_file((*mapping)->file->path, name)
-                                        : gap_anonymous_code());
+    if (mapping_is_unreadable(*mapping))
+        return locate_fixed(supervisor, gap_unreadable_file((*mapping)->file->path, name));
+    return generated_locate(supervisor, walked->process, address,
+                            walked->capture.sample->header.time);
 }
 
 static size_t locate_user_frames(struct supervisor *supervisor, const struct walked_sample *walked,
@@ -81,7 +82,7 @@ static size_t locate_user_frames(struct supervisor *supervisor, const struct wal
         if (!frame)
             locations[i] = locate_fixed(supervisor, gap_marker(merged->frames[i].marker));
         else if (frame->kind == RAW_NATIVE)
-            locations[i] = locate_native(supervisor, walked->process, frame->address, &mapping);
+            locations[i] = locate_native(supervisor, walked, frame->address, &mapping);
         else
             locations[i] = naming_runtime(supervisor, walked, frame, &batch);
     }

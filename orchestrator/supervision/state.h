@@ -3,7 +3,7 @@
  * - prepare.c finds out about its process, if need be, while the sample waits;
  * - samples.c has a helper finish a deferred walk;
  * - stacks.c merges its frames and adds the stack to the window;
- * - naming.c has helpers name its new locations.
+ * - naming.c and generated.c have helpers name its new locations.
  */
 #pragma once
 
@@ -26,6 +26,7 @@ struct supervisor {
 
     struct process_table processes;
     struct preparation *preparations;
+    struct jit *jits;
     u32 last_scope;
     struct interner refusals_logged;
     size_t held_bytes;
@@ -78,3 +79,8 @@ u32 naming_runtime(struct supervisor *supervisor, const struct walked_sample *wa
 void naming_ask_runtime(struct runtime_naming *batch, const struct walked_sample *walked);
 void naming_ask_native(struct supervisor *supervisor, struct binary *binary);
 void naming_ask_kernel(struct supervisor *supervisor);
+
+/* generated.c */
+u32 generated_locate(struct supervisor *supervisor, struct process *process, u64 address, u64 time);
+/* If `is_final`, what cannot be named now never will be. */
+void generated_ask(struct supervisor *supervisor, u64 now, bool is_final);

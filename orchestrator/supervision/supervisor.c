@@ -103,6 +103,7 @@ static void on_tick(struct watch *watch)
     loop_acknowledge(watch);
     supervisor_drain(supervisor);
     processes_sweep(&supervisor->processes, now - TICK / 4);
+    generated_ask(supervisor, now, false);
     close_spare_binaries(supervisor, now);
     helpers_tick(now);
 }
@@ -208,6 +209,7 @@ struct profile *supervisor_finish(struct supervisor *supervisor, const bool *hur
         helpers_stop();
     settle(hurry);
 
+    generated_ask(supervisor, clock_now(), true);
     naming_ask_kernel(supervisor);
     for (struct binary *binary = binaries_first(); binary; binary = binaries_next(binary))
         naming_ask_native(supervisor, binary);

@@ -16,6 +16,7 @@ static const struct {
     [REQUEST_NAME_RUNTIME] = {handle_name_runtime, true},
     [REQUEST_NAME_NATIVE] = {handle_name_native, false},
     [REQUEST_NAME_KERNEL] = {handle_name_kernel, false},
+    [REQUEST_NAME_GENERATED] = {handle_name_generated, false},
 };
 
 static void take_target(struct message *request, struct target *ret)

@@ -1,9 +1,12 @@
-/* Names batches of runtime, native and kernel frames. */
+/* Names batches of runtime, native, kernel and generated frames. */
 #include <malloc.h>
 
+#include "native/jit_map.h"
 #include "runtimes/helper/cache.h"
 #include "runtimes/helper/modules.h"
 #include "runtimes/helper/requests.h"
+
+#define JIT_MAPS_KEPT 16
 
 struct reply_sink {
     struct frame_sink sink;
@@ -87,5 +90,40 @@ int handle_name_kernel(struct request_context *context)
         return -EBADF;
     struct reply_sink sink = {.sink.add = add_to_reply, .reply = context->reply};
     symbols_name_kernel(steal_fd(&context->request->fd), addresses, count, &sink.sink);
+    return 0;
+}
+
+/* Keeps the maps that were used last, so that their files are read on from where they were left. */
+static struct jit_map *jit_map_of(u32 scope, u64 now)
+{
+    static struct kept_map {
+        struct jit_map *map;
+        u64 used_at;
+        u32 scope;
+    } kept[JIT_MAPS_KEPT];
+    struct kept_map *chosen = kept;
+    for (struct kept_map *each = kept; each < kept + LENGTH(kept) && chosen->scope != scope; each++)
+        if (each->scope == scope || each->used_at < chosen->used_at)
+            chosen = each;
+    if (chosen->scope != scope) {
+        jit_map_free(chosen->map);
+        *chosen = (struct kept_map){.map = jit_map_new(), .scope = scope};
+    }
+    chosen->used_at = now;
+    return chosen->map;
+}
+
+int handle_name_generated(struct request_context *context)
+{
+    struct generated_naming naming;
+    size_t count;
+    PART_TAKE(context->request, naming);
+    const struct jit_question *questions = part_take(context->request, sizeof(*questions), &count);
+    if (!questions)
+        return -EBADMSG;
+    struct reply_sink sink = {.sink.add = add_to_reply, .reply = context->reply};
+    struct jit_map *map = jit_map_of(naming.scope, naming.now);
+    jit_map_update(map, context->request->fd, naming.now);
+    jit_map_answer(map, context->request->fd, questions, count, naming.is_final, &sink.sink);
     return 0;
 }

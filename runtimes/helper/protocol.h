@@ -28,6 +28,8 @@ enum message_type {
     REQUEST_NAME_NATIVE,
     /* u64 addresses[], with /proc/kallsyms as the descriptor -> frames */
     REQUEST_NAME_KERNEL,
+    /* struct generated_naming, struct jit_question[], with the JIT's file -> frames */
+    REQUEST_NAME_GENERATED,
     /* u32 module -> struct file_version, path, with the descriptor */
     QUESTION_MODULE,
     /* u32 module, u32 root, path -> the descriptor */
@@ -39,6 +41,12 @@ enum message_type {
 struct chunk_id {
     u32 module;
     u32 chunk;
+};
+
+struct generated_naming {
+    u64 now;
+    u32 scope;
+    u32 is_final;
 };
 
 /* Tells whether a file was overwritten since a process mapped it. */

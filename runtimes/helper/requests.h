@@ -22,3 +22,4 @@ int handle_walk(struct request_context *context);
 int handle_name_runtime(struct request_context *context);
 int handle_name_native(struct request_context *context);
 int handle_name_kernel(struct request_context *context);
+int handle_name_generated(struct request_context *context);

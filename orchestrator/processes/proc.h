@@ -1,0 +1,12 @@
+/* A process's entries under /proc. */
+#pragma once
+
+#include "native/base/types.h"
+
+int proc_open(u32 pid, const char *name, int flags);
+
+/* The last number on the line of `status` that starts with `key`. */
+int proc_status_number(u32 pid, const char *key, u32 *ret);
+
+/* True of a zombie, but not while any thread lives on. */
+bool proc_has_ended(u32 pid);

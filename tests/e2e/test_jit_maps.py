@@ -1,0 +1,37 @@
+"""Code from JITs that no helper knows is named from a perf map or a jitdump file."""
+
+import pytest
+from harness import WORKLOADS, record, run
+
+FIRST, SECOND, UNNAMED = "first (with spaces)", "second", "[generated code]"
+
+
+@pytest.fixture(scope="module")
+def jit(tmp_path_factory):
+    program = tmp_path_factory.mktemp("jit") / "jit"
+    run("gcc", "-O2", "-o", program, WORKLOADS / "jit/jit.c")
+    return program
+
+
+def in_container(jit, script):
+    """A PID namespace and a /tmp of its own, so that the map is found only through them."""
+    setup = f"exec 3<{jit}; mount -t tmpfs none /tmp; cd /tmp; cp /proc/self/fd/3 jit; chmod +x jit"
+    return ["--", "unshare", "--pid", "--fork", "--mount-proc", "sh", "-ec", f"{setup}; {script}"]
+
+
+@pytest.mark.parametrize("kind", ["map", "dump"])
+def test_a_reused_address_never_gets_the_other_name(jit, kind, tmp_path):
+    profile = record(tmp_path, *in_container(jit, f"./jit {kind} 3")).under("burn")
+    profile.expect_whole()
+    first, second = profile.under("call_first"), profile.under("call_second")
+    assert first.share(SECOND) == second.share(FIRST) == 0
+    # Around the change of code, a sample cannot be told to be of one or the other.
+    first.expect(lambda stack: stack.has_run("main", "call_first", FIRST, "burn"), at_least=60)
+    second.expect(lambda stack: stack.has_run("main", "call_second", SECOND, "burn"), at_least=60)
+    profile.expect(lambda stack: {FIRST, SECOND, UNNAMED} & set(stack.frames), at_least=100)
+
+
+def test_another_users_map_is_ignored(jit, tmp_path):
+    script = "touch perf-$$.map; chown nobody perf-$$.map; exec ./jit map 0.5"
+    profile = record(tmp_path, *in_container(jit, f"chmod 755 /tmp; {script}")).under("burn")
+    profile.expect(lambda stack: stack.has_run(UNNAMED, "burn") and stack.whole)
