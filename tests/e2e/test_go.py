@@ -72,7 +72,7 @@ def test_lines_and_inlined_frames_with_no_section_headers(go, tmp_path):
 
 
 def test_go_calls_c(switches, tmp_path):
-    profile = sample(tmp_path, switches, "callsC", seconds=2)
+    profile = sample(tmp_path, switches, "callsC", seconds=3)
     profile.expect_whole()
     in_c = profile.under("c_inner")
     expect_run(in_c, "main._Cfunc_c_outer", "runtime.cgocall", "runtime.asmcgocall", "c_outer")

@@ -103,9 +103,10 @@ def test_a_callback_from_the_c_library(name, build, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["gcc", "musl"])
-@pytest.mark.parametrize("kind", ["in_signal", "on_signal_stack"])
-def test_signal_frames(kind, name, build, tmp_path):
-    profile = sample(tmp_path, build("frames.c", name), kind, seconds=1)
+@pytest.mark.parametrize(("kind", "seconds"), [("in_signal", 0.5), ("on_signal_stack", 4)])
+def test_signal_frames(kind, seconds, name, build, tmp_path):
+    """The first few samples are walked from a copy, which holds only the handler's stack."""
+    profile = sample(tmp_path, build("frames.c", name), kind, seconds=seconds)
     expect_run(profile, "__restore_rt", "handler", "leaf")
     expect_run(profile, "main", kind, "interrupted")
 
