@@ -5,6 +5,7 @@
 
 // clang-format off
 #define RUNTIMES(X) \
+    X(php, "PHP", FRAME_PHP) \
     X(python, "Python", FRAME_PYTHON) \
 
 enum runtime_id {

@@ -11,6 +11,7 @@
 
 #include "native/walker.h"
 #include "runtimes/list.h"
+#include "runtimes/php/walker.h"
 #include "runtimes/python/walker.h"
 
 ROUTINE int heap_step(u32 runtime)

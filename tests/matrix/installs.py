@@ -99,9 +99,10 @@ def unpack_debian(release, packages, root, only="*"):
         plan = output_of("apt-get", *options, "install", "--simulate", *packages)
         names = [name for name in re.findall(r"^Inst (\S+)", plan, re.M) if Path(name).match(only)]
         output_of("apt-get", *options, "download", *names, cwd=temporary)
-        for package in Path(temporary).glob("*.deb"):
-            # dpkg-deb -x would replace the links above with folders.
-            unpack = 'dpkg-deb --fsys-tarfile "$0" | tar -x --keep-directory-symlink -C "$1"'
+        for package in (path for name in names for path in Path(temporary).glob(f"{name}_*.deb")):
+            # Like dpkg, but unlike dpkg-deb -x, this swaps no link for a folder nor the reverse.
+            keeping = "--keep-directory-symlink --skip-old-files"
+            unpack = f'dpkg-deb --fsys-tarfile "$0" | tar -x {keeping} -C "$1"'
             output_of("bash", "-o", "pipefail", "-c", unpack, package, root)
 
 
