@@ -12,6 +12,7 @@ from workload_list import DEMO, running
 def main():
     parser = argparse.ArgumentParser(prog="tests/demo/run", description=__doc__)
     parser.add_argument("-d", "--duration", type=int, default=5, metavar="SECONDS")
+    parser.add_argument("-f", "--frequency", default="99", metavar="HZ")
     parser.add_argument("-o", "--output", action="append", metavar="FILE")
     options = parser.parse_args()
     if os.getpid() != 1:
@@ -27,7 +28,7 @@ def main():
         if ended := [w.name for w, p in zip(DEMO, processes, strict=True) if p.poll() is not None]:
             return f"These workloads ended early: {', '.join(ended)}"
 
-        arguments = ["record", "-d", str(options.duration)]
+        arguments = ["record", "-d", str(options.duration), "-f", options.frequency]
         for output in options.output or ["stackweave-demo.html"]:
             arguments += ["-o", output]
         print("$ stackweave", *arguments, flush=True)

@@ -5,13 +5,13 @@ import os
 from harness import ROOT, Profile, run
 from workload_list import DEMO
 
-# An emulated CPU needs longer to start the workloads.
-SECONDS = 30 if "IN_GUEST" in os.environ else 4
+# An emulated CPU is ten times slower but its timer is not, so there 19 Hz is the harder test.
+PACE = ("-d", 40, "-f", 19) if "IN_GUEST" in os.environ else ("-d", 4, "-f", 299)
 
 
 def test_the_demo(tmp_path):
     page, folded = tmp_path / "demo.html", tmp_path / "demo.folded"
-    result = run(ROOT / "tests/demo/run", "-d", SECONDS, "-o", page, "-o", folded, timeout=600)
+    result = run(ROOT / "tests/demo/run", *PACE, "-o", page, "-o", folded, timeout=600)
     profile = Profile.read(folded, result.stderr)
     profile.expect_whole()
     for workload in DEMO:
