@@ -1,0 +1,197 @@
+#include "orchestrator/upload/destination.h"
+
+#include <inttypes.h>
+
+#include "native/base/log.h"
+#include "orchestrator/upload/disk.h"
+#include "orchestrator/upload/settings.h"
+
+/* "START REQUESTS": how far the window that is being sent in parts has got. */
+#define PROGRESS_FILE "progress"
+#define PROGRESS_BYTES_MAX 64
+/* A window that has failed this often, and may be the cause, lets the others go first. */
+#define SUSPICIONS_A_TURN 3
+
+static struct spooled *next_window(const struct spool *queue)
+{
+    struct spooled *next = NULL;
+    ARRAY_FOREACH(window, queue->windows) {
+        if (!next || window->suspicions / SUSPICIONS_A_TURN < next->suspicions / SUSPICIONS_A_TURN)
+            next = window;
+        if (next->suspicions < SUSPICIONS_A_TURN)
+            break;
+    }
+    return next;
+}
+
+static void send_next(struct lane *lane)
+{
+    struct destination *destination = CONTAINER_OF(lane, struct destination, lane);
+    const struct spooled *window = next_window(&destination->queue);
+    if (!window)
+        return;
+    destination->sending = window->start;
+    destination->task.numbers.requests_done = window->requests_done;
+    lane_run(lane, &destination->task,
+             (struct subject){destination->queue.folder, window_name_of(window->start).text});
+}
+
+static void save_progress(struct destination *destination, const struct spooled *window)
+{
+    AUTO_FREE char *text =
+        format_text("%" PRIu64 " %" PRIu32 "\n", window->start, window->requests_done);
+    disk_replace(destination->queue.folder, PROGRESS_FILE, text);
+}
+
+static void on_request_done(struct destination *destination, struct spooled *window, bool refused)
+{
+    destination->lane.failures = 0;
+    if (!window)
+        return;
+    window->refused |= refused;
+    /* Most windows take one request, and are about to be removed. */
+    if (++window->requests_done > 1)
+        save_progress(destination, window);
+}
+
+static void log_outcome(struct destination *destination, const struct report *report)
+{
+    if (!report->problem && destination->lane.logged)
+        log_info("upload %s works again", destination->name);
+    AUTO_FREE char *what =
+        format_text(report->numbers.try_again ? "upload %s failed and will be tried again"
+                                              : "upload %s gave up on a window",
+                    destination->name);
+    lane_log(&destination->lane, what, report->problem);
+}
+
+static void on_report(struct lane *lane, const struct report *report)
+{
+    struct destination *destination = CONTAINER_OF(lane, struct destination, lane);
+    /* NULL if it has been dropped meanwhile. */
+    struct spooled *window = spool_find(&destination->queue, destination->sending);
+    if (report->kind != REPORT_FINAL) {
+        on_request_done(destination, window, report->kind == REPORT_REFUSED);
+        return;
+    }
+    log_outcome(destination, report);
+    if (!report->numbers.try_again) {
+        if (window) {
+            bool refused = window->refused || report->problem;
+            destination->windows[refused ? UPLOAD_REFUSED : UPLOAD_DELIVERED]++;
+            spool_remove(&destination->queue, window);
+        }
+        lane->failures = 0;
+        send_next(lane);
+        return;
+    }
+
+    destination->retries++;
+    destination->quiet_until = clock_now() + report->numbers.retry_after;
+    if (window && report->numbers.suspect && window->suspicions < UINT16_MAX)
+        window->suspicions++;
+    if (window && window->requests_done == 1 && destination->task.numbers.requests_done == 0)
+        save_progress(destination, window);
+    if (!destination->last_chance)
+        lane_back_off(lane, report);
+}
+
+struct destination *destination_new(const char *name)
+{
+    static const struct lane_hooks hooks = {.on_time = send_next, .on_report = on_report};
+    struct destination *destination = NEW(struct destination);
+    destination->name = duplicate_text(name);
+    destination->queue.folder = -1;
+    if (lane_init(&destination->lane, &hooks) == 0)
+        return destination;
+    destination_free(destination);
+    return NULL;
+}
+
+int destination_load(struct destination *destination, int queues)
+{
+    int r = spool_open(&destination->queue, queues, destination->name);
+    AUTO_FREE char *progress =
+        r < 0 ? NULL : disk_read(destination->queue.folder, PROGRESS_FILE, PROGRESS_BYTES_MAX);
+    char *count;
+    struct spooled *window =
+        progress ? spool_find(&destination->queue, strtoull(progress, &count, 10)) : NULL;
+    if (window)
+        window->requests_done = (u32)strtoul(count, NULL, 10);
+    return r;
+}
+
+void destination_free(struct destination *destination)
+{
+    lane_done(&destination->lane);
+    spool_done(&destination->queue);
+    destination_settings_done(&destination->task.server);
+    free(destination->name);
+    free(destination);
+}
+
+static void trim_and_schedule(struct destination *destination)
+{
+    if (!destination->task.server.url)
+        return;
+    size_t dropped = spool_trim(&destination->queue, destination->bytes_max, UINT64_MAX, 1);
+    if (dropped && destination->windows[UPLOAD_DROPPED] == 0)
+        log_message(LOG_LEVEL_ERROR,
+                    "the queue of upload %s is full, and drops its oldest windows; bring the "
+                    "server back, or make the queue larger",
+                    destination->name);
+    destination->windows[UPLOAD_DROPPED] += dropped;
+    if (destination->lane.state == LANE_RESTING && destination->queue.windows.count > 0)
+        lane_wait(&destination->lane, destination->offset);
+}
+
+void destination_configure(struct destination *destination, const struct delivery_settings *all,
+                           const struct destination_settings *own, u64 agent_start)
+{
+    static const struct destination_settings none;
+    struct task *task = &destination->task;
+    own = own ? own : &none;
+
+    /* Windows would be split in another way, or go to a server that has none of their parts. */
+    if (task->server.url && own->url &&
+        (!same_setting(task->server.url, own->url) ||
+         !same_setting(task->server.format, own->format) ||
+         task->numbers.threads != all->upload_threads || task->numbers.pids != all->upload_pids)) {
+        lane_stop(&destination->lane);
+        ARRAY_FOREACH(window, destination->queue.windows)
+            window->requests_done = 0;
+        if (destination->queue.folder >= 0)
+            disk_remove(destination->queue.folder, PROGRESS_FILE);
+    }
+    /* New settings get a try without the backoff that the old ones earned. */
+    if (!own->url || (destination->lane.state == LANE_WAITING &&
+                      !destination_settings_equal(&task->server, own)))
+        lane_stop(&destination->lane);
+
+    destination_settings_done(&task->server);
+    task->server = destination_settings_copy(own);
+    task->numbers.kind = TASK_SEND;
+    task->numbers.agent_start = agent_start;
+    task->numbers.threads = all->upload_threads;
+    task->numbers.pids = all->upload_pids;
+    destination->bytes_max = all->queue_bytes;
+    destination->offset = random_time(all->window / 4 * 3);
+    trim_and_schedule(destination);
+}
+
+void destination_add(struct destination *destination, u64 start, u64 size)
+{
+    spool_add(&destination->queue, start, size);
+    trim_and_schedule(destination);
+}
+
+void destination_hurry(struct destination *destination)
+{
+    destination->last_chance = true;
+    if (destination->lane.state != LANE_WAITING)
+        return;
+    if (clock_now() < destination->quiet_until)
+        lane_stop(&destination->lane);
+    else
+        lane_wait(&destination->lane, 0);
+}

@@ -1,0 +1,8 @@
+/* The lines of /metrics on storage, uploads and our own processes. docs/metrics.md lists them. */
+#pragma once
+
+#include "orchestrator/upload/archive.h"
+#include "orchestrator/upload/remote_config.h"
+
+void delivery_metrics_write(const struct archive *archive, const struct remote_config *remote,
+                            FILE *stream);

@@ -1,0 +1,89 @@
+#include "orchestrator/upload/task.h"
+
+#include "orchestrator/upload/settings.h"
+
+void task_files_done(struct task_files *files)
+{
+    for (size_t i = 0; i < TASK_FILE_COUNT; i++)
+        close_fd(&files->fds[i]);
+}
+
+int descriptor_send(int socket, int fd)
+{
+    return channel_send(&(struct channel){socket, -1}, MESSAGE_RESULT, 0, NULL, fd);
+}
+
+int descriptor_receive(int socket)
+{
+    CLEANUP(message_done) struct message message = {.fd = -1};
+    int r = channel_receive(&(struct channel){socket, -1}, &message);
+    return r < 0 ? r : steal_fd(&message.fd);
+}
+
+/* A message for each file, numbered by its role, then one for the rest. */
+int task_send(const struct channel *channel, const struct task *task,
+              const struct task_files *files)
+{
+    for (int i = 0; i < TASK_FILE_COUNT; i++) {
+        int r =
+            files->fds[i] < 0 ? 0 : channel_send(channel, MESSAGE_RESULT, i, NULL, files->fds[i]);
+        if (r < 0)
+            return r;
+    }
+    CLEANUP(buffer_done) struct buffer body = {0};
+    PART_PUT(&body, task->numbers);
+    for (size_t i = 0; i < DESTINATION_SETTING_COUNT; i++)
+        part_put_text(&body, *destination_setting(&task->server, i));
+    part_put_text(&body, task->detail);
+    return channel_send(channel, MESSAGE_RESULT, TASK_FILE_COUNT, &body, -1);
+}
+
+int task_receive(const struct channel *channel, struct message *storage, struct task *ret,
+                 struct task_files *ret_files)
+{
+    for (;;) {
+        message_done(storage);
+        int r = channel_receive(channel, storage);
+        if (r < 0)
+            return r;
+        if ((u32)storage->result >= TASK_FILE_COUNT)
+            break;
+        ret_files->fds[storage->result] = steal_fd(&storage->fd);
+    }
+    PART_TAKE(storage, ret->numbers);
+    for (size_t i = 0; i < DESTINATION_SETTING_COUNT; i++)
+        *destination_setting(&ret->server, i) = part_take_text(storage);
+    ret->detail = part_take_text(storage);
+    return storage->malformed ? -EBADMSG : 0;
+}
+
+int report_send(const struct channel *channel, const struct report *report)
+{
+    CLEANUP(buffer_done) struct buffer body = {0};
+    if (report->kind == REPORT_FINAL) {
+        const struct report_numbers *numbers = &report->numbers;
+        const u64 words[] = {numbers->retry_after, numbers->try_again, numbers->suspect};
+        PART_PUT(&body, words);
+        part_put_text(&body, report->problem);
+        for (size_t i = 0; i < REPORT_RESULTS_MAX; i++)
+            part_put_text(&body, report->results[i]);
+    }
+    return channel_send(channel, MESSAGE_RESULT, (int)report->kind, &body, -1);
+}
+
+int report_receive(const struct channel *channel, struct message *storage, struct report *ret)
+{
+    int r = channel_receive(channel, storage);
+    if (r < 0)
+        return r;
+    *ret = (struct report){.kind = (enum report_kind)storage->result};
+    if (ret->kind == REPORT_FINAL) {
+        u64 words[3];
+        PART_TAKE(storage, words);
+        ret->numbers = (struct report_numbers){words[0], words[1] != 0, words[2] != 0};
+        ret->problem = part_take_text(storage);
+        for (size_t i = 0; i < REPORT_RESULTS_MAX; i++)
+            ret->results[i] = part_take_text(storage);
+    }
+    return storage->malformed ? -EBADMSG : 0;
+}
