@@ -17,7 +17,7 @@ BPF_LANGUAGE := -target bpf -mcpu=v3 -std=gnu11 -ffreestanding -D__TARGET_ARCH_x
 
 # Each program takes what it calls from one archive, and links only the libraries that it uses.
 LIBRARIES := -lbpf -ldw -lelf -lZydis -liberty -llzma -lz -lprotobuf-c -ljansson -lcurl -lcap \
-	-lresolv -l:libunistring.a
+	-linih -lresolv -l:libunistring.a
 PROGRAMS := build/stackweave build/stackweave-helper build/stackweave-upload
 MAINS := orchestrator/commands/main.c runtimes/helper/main.c orchestrator/upload/main.c
 SOURCES := $(filter-out $(MAINS),$(shell find native runtimes orchestrator -name '*.c' | sort))

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "native/base/cleanup.h"
 #include "native/base/log.h"
 
 void out_of_memory(void)
@@ -60,6 +61,21 @@ void buffer_append(struct buffer *buffer, const void *bytes, size_t size)
     ARRAY_RESERVE(*buffer, buffer->count + size);
     memcpy(buffer->items + buffer->count, bytes, size);
     buffer->count += size;
+}
+
+int buffer_read(struct buffer *buffer, int fd, size_t max)
+{
+    for (size_t end = buffer->count + max;;) {
+        ARRAY_RESERVE(*buffer, buffer->count + 4 * KIB);
+        ssize_t size = read(fd, buffer->items + buffer->count, buffer->capacity - buffer->count);
+        if (size <= 0)
+            return or_errno(size);
+        buffer->count += (size_t)size;
+        if (buffer->count > end) {
+            buffer->count = end;
+            return -EFBIG;
+        }
+    }
 }
 
 void buffer_done(struct buffer *buffer)

@@ -32,7 +32,7 @@ void *array_grown(void *items, size_t *capacity, size_t wanted, size_t item_size
          (void *)(array).items, &(array).capacity, (wanted), sizeof(__typeof__(*(array).items))))
 #define ARRAY_PUSH(array, ...) \
     (ARRAY_RESERVE(array, (array).count + 1), (array).items[(array).count++] = (__VA_ARGS__))
-#define ARRAY_FOREACH(item, array)                        \
+#define ARRAY_FOREACH(item, array)                           \
     for (__typeof__(*(array).items) *(item) = (array).items; \
          (item) && (item) < (array).items + (array).count; (item)++)
 #define ARRAY_FREE(array) (free((void *)(array).items), memset(&(array), 0, sizeof(array)))
@@ -45,4 +45,6 @@ struct buffer {
 };
 
 void buffer_append(struct buffer *buffer, const void *bytes, size_t size);
+/* Appends the rest of a file. -EFBIG if that is over `max` bytes, of which the first are kept. */
+int buffer_read(struct buffer *buffer, int fd, size_t max);
 void buffer_done(struct buffer *buffer);

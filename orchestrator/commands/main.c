@@ -43,6 +43,7 @@ static int run(const struct command *command, int argc, char **argv)
         print_help(command);
         return EXIT_SUCCESS;
     }
+    options_apply_defaults(&settings);
     if (settings.verbose)
         log_threshold = LOG_LEVEL_DEBUG;
     return command->run(&settings);

@@ -15,7 +15,6 @@
 #include "orchestrator/supervision/supervisor.h"
 #include "orchestrator/upload/upload.h"
 
-#define DEFAULT_FREQUENCY 99
 #define DEFAULT_DURATION (10 * SECOND)
 #define PROGRESS_INTERVAL (500 * MILLISECOND)
 #define SUMMARY_ROWS 15
@@ -170,14 +169,13 @@ static int select_targets(struct recording *recording)
 
 static int start(struct recording *recording)
 {
-    u32 frequency = recording->settings->frequency;
     int r = supervisor_check_proc();
     if (r == 0)
         r = select_targets(recording);
     if (r == 0)
         r = watch_signals(recording);
     if (r == 0)
-        r = supervisor_start(&recording->selection, frequency ? frequency : DEFAULT_FREQUENCY,
+        r = supervisor_start(&recording->selection, recording->settings->frequency,
                              &recording->supervisor);
     if (r == 0)
         r = watch_time(recording);

@@ -3,108 +3,57 @@
 #include <ctype.h>
 #include <getopt.h>
 
-#include "bpf/records.h"
 #include "native/base/cleanup.h"
-#include "native/base/clock.h"
 #include "native/base/log.h"
 
-#define FREQUENCY_MAX 10000
-#define DURATION_SECONDS_MAX (30 * 24 * 3600)
 /* What getopt returns for the options that have no letter starts here. */
 #define FIRST_LONG_ONLY 256
 
-struct option_row {
-    const char *name;
-    char letter;
-    const char *value; /* its name in the help; NULL for a switch */
-    /* Returns NULL, or what the value should have been. */
-    const char *(*parse)(const char *text, void *field);
-    size_t field;
-    enum command_flag commands;
-    const char *help;
-};
+#define FOR_EACH_ROW(row, command)                                         \
+    for (const struct option_row *row = option_rows; (row)->name; (row)++) \
+        if ((row)->commands & (command))
 
-static const char *parse_text(const char *text, void *field)
+/* A URL less what may be secret: a user and password, and a query. */
+static char *redacted(const char *url)
 {
-    *(const char **)field = text;
-    return *text ? NULL : "a value";
+    const char *scheme_end = strstr(url, "://");
+    const char *host = scheme_end ? scheme_end + strlen("://") : url;
+    const char *at = strrchr(host, '@');
+    const char *rest = at ? at + 1 : host;
+    size_t length = strcspn(rest, "?#");
+    return format_text("%.*s%s%.*s%s", (int)(host - url), url, at ? "***@" : "", (int)length, rest,
+                       rest[length] ? "?***" : "");
 }
 
-static const char *parse_texts(const char *text, void *field)
+int option_store(struct settings *settings, const struct option_row *row, void *base,
+                 struct given_value value, const char *place)
 {
-    ARRAY_PUSH(*(struct text_list *)field, text);
-    return *text ? NULL : "a value";
+    const char *wanted = row->parse(value.text, (char *)base + row->field);
+    if (row->traits & OPTION_URL) {
+        AUTO_FREE char *shown = redacted(value.text);
+        value.text = settings_keep(settings, shown);
+    }
+    /* A secret is easily pasted where the name of its file belongs. */
+    if (wanted && row->parse == parse_path)
+        return log_error(-EINVAL, "%s must be %s", place, wanted);
+    if (wanted)
+        return log_error(-EINVAL, "%s cannot be \"%s\"; give %s", place, value.text, wanted);
+    ARRAY_PUSH(settings->given, value);
+    return 0;
 }
 
-static const char *parse_switch(const char *text, void *field)
+int option_set(struct settings *settings, const struct option_row *row, const char *text,
+               enum source source, const char *place)
 {
-    static const char *const words[] = {"0", "1", "no", "yes", "false", "true", "off", "on"};
-    for (size_t i = 0; i < LENGTH(words); i++)
-        if (strcasecmp(text, words[i]) == 0) {
-            *(bool *)field = i % 2;
-            return NULL;
-        }
-    return "yes or no";
-}
-
-static const char *parse_seconds(const char *text, void *field)
-{
-    char *end;
-    double seconds = strtod(text, &end);
-    if (*end || !(seconds >= 0.001 && seconds <= DURATION_SECONDS_MAX))
-        return "a number of seconds, from 0.001 to 2592000";
-    *(u64 *)field = (u64)(seconds * (double)SECOND);
-    return NULL;
-}
-
-static const char *parse_frequency(const char *text, void *field)
-{
-    char *end;
-    long hertz = strtol(text, &end, 10);
-    if (*end || hertz < 1 || hertz > FREQUENCY_MAX)
-        return "a whole number from 1 to 10000";
-    *(u32 *)field = (u32)hertz;
-    return NULL;
-}
-
-static const char *parse_pids(const char *text, void *field)
-{
-    /* Spaces and newlines too, as pidof and pgrep print them. */
-    do {
-        char *end;
-        long pid = strtol(text, &end, 10);
-        if (pid < 1 || pid >= PID_LIMIT)
-            return "PIDs, such as 12,34";
-        ARRAY_PUSH(*(struct number_list *)field, (u32)pid);
-        text = end + strspn(end, ", \n");
-    } while (*text);
-    return NULL;
-}
-
-#define FIELD(name) offsetof(struct settings, name)
-
-static const struct option_row rows[] = {
-    {"duration", 'd', "SECONDS", parse_seconds, FIELD(duration), FOR_RECORD,
-     "how long to sample (10; a command: until it ends)"},
-    {"frequency", 'f', "HZ", parse_frequency, FIELD(frequency), FOR_RECORD,
-     "samples a second on each CPU (99)"},
-    {"pid", 'p', "PID,...", parse_pids, FIELD(pids), FOR_RECORD,
-     "only these processes and their later children"},
-    {"cgroup", 0, "PATH", parse_text, FIELD(cgroup), FOR_RECORD,
-     "only this cgroup, v1 or v2, and those below it"},
-    {"output", 'o', "FILE", parse_texts, FIELD(outputs), FOR_RECORD,
-     ".html, .pb.gz or .folded; repeatable (stackweave.html)"},
-    {"upload", 0, "URL", parse_text, FIELD(upload), FOR_RECORD,
-     "also push the profile to this Pyroscope server"},
-    {"verbose", 'v', NULL, parse_switch, FIELD(verbose), FOR_RECORD, "log more"},
-    {"help", 'h', NULL, parse_switch, FIELD(help), FOR_RECORD, "show this help"},
-};
-
-static int apply(const struct option_row *row, const char *source, const char *text,
-                 struct settings *settings)
-{
-    const char *wanted = row->parse(text, (char *)settings + row->field);
-    return wanted ? log_error(-EINVAL, "%s cannot be \"%s\"; give %s", source, text, wanted) : 0;
+    struct given_value value = {.key = row->name, .text = text, .source = source};
+    enum source *winner = &settings->sources[row - option_rows];
+    if (!*winner)
+        *winner = source;
+    /* Host labels add up from all sources. */
+    if (*winner == source || row->parse == parse_label)
+        return option_store(settings, row, settings, value, place);
+    CLEANUP(settings_done) struct settings only_checked = {0};
+    return option_store(&only_checked, row, &only_checked, value, place);
 }
 
 static int apply_variable(const struct option_row *row, struct settings *settings)
@@ -112,13 +61,15 @@ static int apply_variable(const struct option_row *row, struct settings *setting
     AUTO_FREE char *name = format_text("STACKWEAVE_%s", row->name);
     for (char *at = name; *at; at++)
         *at = (char)(*at == '-' ? '_' : toupper(*at));
-    const char *text = getenv(name);
-    return text && *text ? apply(row, name, text, settings) : 0;
+    const char *text = row->traits & OPTION_NO_VARIABLE ? NULL : getenv(name);
+    if (!text || !*text || (settings->sources[row - option_rows] && row->parse != parse_label))
+        return 0;
+    return option_set(settings, row, text, SOURCE_VARIABLE, name);
 }
 
 static int code_of(const struct option_row *row)
 {
-    return row->letter ? row->letter : FIRST_LONG_ONLY + (int)(row - rows);
+    return row->letter ? row->letter : FIRST_LONG_ONLY + (int)(row - option_rows);
 }
 
 static int refuse_flag(int code, char **argv)
@@ -134,32 +85,35 @@ static int refuse_flag(int code, char **argv)
                      flag, argv[0]);
 }
 
-static int parse_flags(enum command_flag command, int argc, char **argv, struct settings *settings,
-                       bool *given)
+static int apply_flag(struct settings *settings, int code)
 {
-    struct option longs[LENGTH(rows) + 1] = {0};
-    char shorts[2 * LENGTH(rows) + 3] = "+:";
-    for (size_t i = 0, count = 0, length = strlen(shorts); i < LENGTH(rows); i++) {
-        if (!(rows[i].commands & command))
-            continue;
-        longs[count++] =
-            (struct option){rows[i].name, rows[i].value != NULL, NULL, code_of(&rows[i])};
-        if (rows[i].letter)
-            shorts[length++] = rows[i].letter;
-        if (rows[i].letter && rows[i].value)
+    FOR_EACH_ROW(row, settings->command)
+    if (code_of(row) == code) {
+        AUTO_FREE char *flag = format_text("--%s", row->name);
+        return option_set(settings, row, row->value ? optarg : "on", SOURCE_FLAG, flag);
+    }
+    return refuse_flag(code, settings->argv);
+}
+
+static int parse_flags(struct settings *settings, int argc, char **argv)
+{
+    struct option longs[OPTIONS_MAX] = {0};
+    char shorts[2 * OPTIONS_MAX + 3] = "+:";
+    size_t count = 0, length = strlen(shorts);
+    FOR_EACH_ROW(row, settings->command)
+    {
+        longs[count++] = (struct option){row->name, row->value != NULL, NULL, code_of(row)};
+        if (row->letter)
+            shorts[length++] = row->letter;
+        if (row->letter && row->value)
             shorts[length++] = ':';
     }
 
+    /* Only a command to run ends the options at its first word. */
+    const char *letters = settings->command == FOR_RECORD ? shorts : shorts + 1;
     optind = 0;
-    for (int code; (code = getopt_long(argc, argv, shorts, longs, NULL)) != -1;) {
-        size_t i = 0;
-        while (i < LENGTH(rows) && (code_of(&rows[i]) != code || !(rows[i].commands & command)))
-            i++;
-        if (i == LENGTH(rows))
-            return refuse_flag(code, argv);
-        AUTO_FREE char *flag = format_text("--%s", rows[i].name);
-        given[i] = true;
-        int r = apply(&rows[i], flag, rows[i].value ? optarg : "yes", settings);
+    for (int code; (code = getopt_long(argc, argv, letters, longs, NULL)) != -1;) {
+        int r = apply_flag(settings, code);
         if (r < 0)
             return r;
     }
@@ -172,27 +126,35 @@ static int parse_flags(enum command_flag command, int argc, char **argv, struct 
 
 int options_parse(enum command_flag command, int argc, char **argv, struct settings *settings)
 {
-    bool given[LENGTH(rows)] = {0};
-    int r = parse_flags(command, argc, argv, settings, given);
-    for (size_t i = 0; r == 0 && i < LENGTH(rows); i++)
-        if (!given[i] && rows[i].commands & command)
-            r = apply_variable(&rows[i], settings);
+    settings->command = command;
+    settings->argc = argc;
+    settings->argv = argv;
+    int r = parse_flags(settings, argc, argv);
+    FOR_EACH_ROW(row, command)
+    r = r < 0 ? r : apply_variable(row, settings);
     return r;
+}
+
+void options_apply_defaults(struct settings *settings)
+{
+    FOR_EACH_ROW(row, settings->command)
+    if (row->fallback)
+        (void)option_set(settings, row, row->fallback, SOURCE_DEFAULT, row->name);
 }
 
 void options_print(enum command_flag command, FILE *stream)
 {
-    for (const struct option_row *row = rows; row < rows + LENGTH(rows); row++) {
-        if (!(row->commands & command))
-            continue;
-        AUTO_FREE char *letter = format_text(row->letter ? "-%c," : "%.0d", row->letter);
-        AUTO_FREE char *flag = format_text("--%s %s", row->name, row->value ? row->value : "");
-        (void)fprintf(stream, "  %-3s %-19s %s\n", letter, flag, row->help);
+    int width = 0;
+    FOR_EACH_ROW(row, command)
+    width = GREATER(width, (int)(strlen(row->name) + (row->value ? strlen(row->value) : 0)));
+    FOR_EACH_ROW(row, command)
+    {
+        AUTO_FREE char *flag = format_text("%s %s", row->name, row->value ? row->value : "");
+        char letter[] = {'-', row->letter, ',', '\0'};
+        (void)fprintf(stream, "  %3s --%-*s  %s", row->letter ? letter : "", width + 1, flag,
+                      row->help);
+        if (row->fallback && row->value)
+            (void)fprintf(stream, " (%s)", row->fallback);
+        (void)fputc('\n', stream);
     }
-}
-
-void settings_done(struct settings *settings)
-{
-    ARRAY_FREE(settings->pids);
-    ARRAY_FREE(settings->outputs);
 }

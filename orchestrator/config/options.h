@@ -1,43 +1,26 @@
-/* One table of options drives flags, STACKWEAVE_* variables and help. A flag beats a variable. */
+/* Sets options from flags, variables and defaults. These log their errors, all of them wrong usage.
+ */
 #pragma once
 
 #include <stdio.h>
 
-#include "native/base/memory.h"
+#include "orchestrator/config/table.h"
 
-#define EXIT_USAGE 2
-
-/* Which commands take an option. */
-enum command_flag {
-    FOR_RECORD = 1 << 0,
-};
-
-struct number_list {
-    u32 *items;
-    size_t count;
-    size_t capacity;
-};
-
-struct text_list {
-    const char **items;
-    size_t count;
-    size_t capacity;
-};
-
-/* Zero or NULL means not given. Texts are borrowed from the arguments and the environment. */
-struct settings {
-    u64 duration;
-    u32 frequency;
-    struct number_list pids;
-    const char *cgroup;
-    struct text_list outputs;
-    const char *upload;
-    bool verbose;
-    bool help;
-    char **operands; /* what follows the options; NULL-terminated */
-};
-
-/* `argv[0]` is the command's name. Logs its errors, which are all wrong usage. */
+/* Takes flags and variables. `argv[0]` is the command's name. */
 int options_parse(enum command_flag command, int argc, char **argv, struct settings *settings);
+
+/* Comes last, after any config file. */
+void options_apply_defaults(struct settings *settings);
+
+/*
+ * Sets one of option_rows, unless a source that beats this one has. `place` names where the value
+ * stands, for a message. `text` must live as long as the settings.
+ */
+int option_set(struct settings *settings, const struct option_row *row, const char *text,
+               enum source source, const char *place);
+
+/* Parses a value into the struct at `base`, and notes it for `config show`. */
+int option_store(struct settings *settings, const struct option_row *row, void *base,
+                 struct given_value value, const char *place);
+
 void options_print(enum command_flag command, FILE *stream);
-void settings_done(struct settings *settings);

@@ -9,6 +9,7 @@
 
 #include "native/base/cleanup.h"
 #include "native/base/clock.h"
+#include "native/module.h"
 
 /* Long enough that a program which is run again and again keeps its unwind rules. */
 #define KEPT_UNUSED (10 * SECOND)
@@ -100,7 +101,7 @@ static struct binary *copy_vdso(void)
         file_identify(fd, &identity) < 0)
         return NULL;
     struct root *root = root_new(-1);
-    struct binary *binary = binary_adopt(steal_fd(&fd), &identity, 0, "[vdso]", root);
+    struct binary *binary = binary_adopt(steal_fd(&fd), &identity, 0, MODULE_VDSO, root);
     root_release(root);
     return binary;
 }

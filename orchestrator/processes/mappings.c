@@ -1,14 +1,14 @@
 #include "orchestrator/processes/mappings.h"
 
 #include "native/base/text.h"
-
-#define DELETED " (deleted)"
+#include "native/module.h"
+#include "orchestrator/processes/proc.h"
 
 /* Shared and huge anonymous memory has an inode, and one of these names. */
 static bool is_anonymous(u64 inode, const char *path)
 {
     if (inode == 0)
-        return strcmp(path, "[vdso]") != 0;
+        return strcmp(path, MODULE_VDSO) != 0;
     return strcmp(path, "/dev/zero" DELETED) == 0 || strcmp(path, "/anon_hugepage" DELETED) == 0 ||
            text_starts_with(path, "[anon_shmem:");
 }
@@ -17,7 +17,7 @@ struct mapped_file *mapped_file_new(u64 device, u64 inode, const char *path)
 {
     if (is_anonymous(inode, path))
         return NULL;
-    size_t length = strlen(path) - (text_ends_with(path, DELETED) ? strlen(DELETED) : 0);
+    size_t length = proc_path_length(path);
     struct mapped_file *file = allocate(sizeof(*file) + length + 1);
     *file = (struct mapped_file){.references = 1, .device = device, .inode = inode};
     memcpy(file->path, path, length);

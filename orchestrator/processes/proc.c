@@ -8,6 +8,11 @@
 #include "native/base/memory.h"
 #include "native/base/text.h"
 
+size_t proc_path_length(const char *path)
+{
+    return strlen(path) - (text_ends_with(path, DELETED) ? strlen(DELETED) : 0);
+}
+
 int proc_open(u32 pid, const char *name, int flags)
 {
     AUTO_FREE char *path = format_text("/proc/%u/%s", pid, name);

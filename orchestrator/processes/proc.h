@@ -3,6 +3,11 @@
 
 #include "native/base/types.h"
 
+#define DELETED " (deleted)"
+
+/* The length of a path less the note that the kernel puts after a deleted file's. */
+size_t proc_path_length(const char *path);
+
 int proc_open(u32 pid, const char *name, int flags);
 
 /* The last number on the line of `status` that starts with `key`. */

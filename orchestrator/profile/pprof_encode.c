@@ -39,10 +39,11 @@ enum {
     PID,
     THREAD,
     TID,
+    OFF_CPU,
     FIXED_TEXT_COUNT
 };
 static const char *const fixed_texts[FIXED_TEXT_COUNT] = {
-    "", "samples", "count", "cpu", "nanoseconds", "process", "pid", "thread", "tid",
+    "", "samples", "count", "cpu", "nanoseconds", "process", "pid", "thread", "tid", "off_cpu",
 };
 
 static void emit(struct encoder *encoder, const Pprof__Profile *part, size_t size_bound)
@@ -231,7 +232,8 @@ static void emit_header(struct encoder *encoder)
 {
     const ProtobufCMessage base = PROTOBUF_C_MESSAGE_INIT(&pprof__value_type__descriptor);
     Pprof__ValueType count = {base, .type = SAMPLES, .unit = COUNT};
-    Pprof__ValueType time = {base, .type = CPU, .unit = NANOSECONDS};
+    Pprof__ValueType time = {base, .type = profile_is_off_cpu(encoder->profile) ? OFF_CPU : CPU,
+                             .unit = NANOSECONDS};
     Pprof__ValueType *types[] = {&count, &time};
     size_t skipped = encoder->values == PPROF_TIME_ONLY;
 

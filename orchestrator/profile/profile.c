@@ -240,6 +240,12 @@ struct frame profile_frame(const struct profile *profile, u32 index)
     };
 }
 
+bool profile_is_off_cpu(const struct profile *profile)
+{
+    return interner_count(&profile->samples) > 0 &&
+           profile_sample(profile, 0).kind != SAMPLE_ON_CPU;
+}
+
 u64 profile_count(const struct profile *profile, u64 weight)
 {
     u64 period = GREATER(profile->times.period, 1);

@@ -4,8 +4,19 @@
 #include "native/base/cleanup.h"
 #include "native/frame.h"
 
+/*
+ * A profile's samples are all on CPU, or all waits. A wait's innermost frame is a marker that says
+ * its kind, such as `[wait: disk]`, and the period of waits is a microsecond. With `off-cpu`, the
+ * agent makes one profile of each sort for a window.
+ */
 enum sample_kind {
     SAMPLE_ON_CPU,
+    SAMPLE_RUN_QUEUE,
+    SAMPLE_DISK,
+    SAMPLE_NETWORK,
+    SAMPLE_LOCK,
+    SAMPLE_SLEEP,
+    SAMPLE_OTHER_WAIT,
     SAMPLE_KIND_COUNT,
 };
 

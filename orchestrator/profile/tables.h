@@ -87,6 +87,7 @@ const char *profile_label(const struct profile *profile, const struct owner_row 
 struct label profile_fact_at(const struct profile *profile, u32 index);
 /* The value of a fact, or NULL. */
 const char *profile_fact(const struct profile *profile, const char *name);
+bool profile_is_off_cpu(const struct profile *profile);
 /* The number of samples that a weight stands for. */
 u64 profile_count(const struct profile *profile, u64 weight);
 

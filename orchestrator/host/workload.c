@@ -1,0 +1,162 @@
+#include "orchestrator/host/workload.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <regex.h>
+
+#include "native/base/memory.h"
+#include "native/base/text.h"
+#include "orchestrator/host/application.h"
+#include "orchestrator/host/container.h"
+#include "orchestrator/processes/proc.h"
+
+#define ENTRY_BYTES_MAX MIB
+
+void workload_set(struct workload *workload, enum workload_fact fact, const char *text)
+{
+    if (text && *text && !workload->facts[fact])
+        workload->facts[fact] = format_text("%.*s", FACT_BYTES_MAX, text);
+}
+
+struct workload *workload_hold(struct workload *workload)
+{
+    if (workload)
+        workload->references++;
+    return workload;
+}
+
+void workload_release(struct workload *workload)
+{
+    if (!workload || --workload->references > 0)
+        return;
+    for (size_t i = 0; i < FACT_COUNT; i++)
+        free(workload->facts[i]);
+    free(workload);
+}
+
+/* systemd writes some characters of a unit's name as \xNN. */
+static void unescape(char *name)
+{
+    char *to = name;
+    for (const char *from = name; *from; to++) {
+        bool escaped = text_starts_with(from, "\\x") && strspn(from + 2, "0123456789abcdef") >= 2;
+        *to = (char)(escaped ? strtol((char[]){from[2], from[3], '\0'}, NULL, 16) : *from);
+        from += escaped ? 4 : 1;
+    }
+    *to = '\0';
+}
+
+static void parse_path(struct workload *workload, char *path, bool is_systemds)
+{
+    char *unit = NULL, *rest;
+    for (char *part = strtok_r(path, "/", &rest); part; part = strtok_r(NULL, "/", &rest)) {
+        /* The outermost id counts: a container can give the cgroups inside it any name. */
+        const char *dash = strrchr(part, '-');
+        const char *colon = strrchr(part, ':');
+        const char *id = colon ? colon + 1 : dash ? dash + 1 : part;
+        if (strspn(id, "0123456789abcdef") == CONTAINER_ID_LENGTH && !strstr(part, "conmon")) {
+            part[id - part + CONTAINER_ID_LENGTH] = '\0';
+            workload_set(workload, FACT_CONTAINER_ID, id);
+            return;
+        }
+        if (is_systemds && (text_ends_with(part, ".service") || text_ends_with(part, ".scope")))
+            unit = part;
+    }
+    if (unit)
+        unescape(unit);
+    workload_set(workload, FACT_UNIT, unit);
+}
+
+void workload_parse_cgroups(struct workload *workload, char *text)
+{
+    /* number:controllers:path */
+    char *rest;
+    for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        char *path = strchr(line, '/');
+        if (path)
+            parse_path(workload, path,
+                       text_starts_with(line, "0::") || strstr(line, ":name=systemd:"));
+    }
+    /* That would be the unit of whatever started the container. */
+    if (workload->facts[FACT_CONTAINER_ID])
+        free(STEAL(workload->facts[FACT_UNIT]));
+}
+
+/* Ends with a NUL. What does not fit is left out. */
+static struct buffer read_entry(u32 pid, const char *name)
+{
+    struct buffer text = {0};
+    AUTO_FD int fd = proc_open(pid, name, O_RDONLY);
+    (void)buffer_read(&text, fd, ENTRY_BYTES_MAX);
+    buffer_append(&text, "", 1);
+    return text;
+}
+
+static void read_environment(struct workload *workload, u32 pid)
+{
+    CLEANUP(buffer_done) struct buffer environment = read_entry(pid, "environ");
+    for (size_t at = 0; at < environment.count; at += strlen((char *)environment.items + at) + 1) {
+        const char *variable = (char *)environment.items + at;
+        if (text_starts_with(variable, "OTEL_SERVICE_NAME="))
+            workload_set(workload, FACT_OWN_SERVICE, strchr(variable, '=') + 1);
+        if (text_starts_with(variable, "STACKWEAVE_PROFILE="))
+            workload_set(workload, FACT_OWN_CHOICE, strchr(variable, '=') + 1);
+    }
+}
+
+struct workload *workload_read(u32 pid)
+{
+    struct workload *workload = NEW(struct workload);
+    workload->references = 1;
+    CLEANUP(buffer_done) struct buffer cgroups = read_entry(pid, "cgroup");
+    CLEANUP(buffer_done) struct buffer arguments = read_entry(pid, "cmdline");
+    read_environment(workload, pid);
+
+    /* Last, to show that the process was there throughout. */
+    char executable[PATH_MAX] = "";
+    AUTO_FREE char *link = format_text("/proc/%u/exe", pid);
+    if (readlink(link, executable, sizeof(executable) - 1) <= 0) {
+        workload_release(workload);
+        return NULL;
+    }
+    executable[proc_path_length(executable)] = '\0';
+    workload_set(workload, FACT_EXECUTABLE, executable);
+    AUTO_FREE char *application = application_of(text_file_name(executable), &arguments);
+    workload_set(workload, FACT_APPLICATION, application);
+    workload_parse_cgroups(workload, (char *)cgroups.items);
+    if (workload->facts[FACT_CONTAINER_ID])
+        container_describe(workload);
+    return workload;
+}
+
+/* A pod's name less what its Deployment, DaemonSet, Job, CronJob or StatefulSet added. */
+static char *controller_of(const char *pod)
+{
+#define RANDOM "[bcdfghjklmnpqrstvwxz2456789]"
+    static regex_t suffix;
+    static bool compiled;
+    if (!compiled)
+        compiled = regcomp(&suffix, "((-" RANDOM "{6,10}|-[0-9]{8})?-" RANDOM "{5}|-[0-9]+)$",
+                           REG_EXTENDED) == 0;
+    regmatch_t match;
+    bool found = compiled && regexec(&suffix, pod, 1, &match, 0) == 0 && match.rm_so > 0;
+    return format_text("%.*s", found ? match.rm_so : INT_MAX, pod);
+}
+
+char *workload_service(const struct workload *workload)
+{
+    char *const *facts = workload->facts;
+    if (facts[FACT_OWN_SERVICE])
+        return duplicate_text(facts[FACT_OWN_SERVICE]);
+    if (facts[FACT_POD])
+        return controller_of(facts[FACT_POD]);
+    if (facts[FACT_CONTAINER])
+        return duplicate_text(facts[FACT_CONTAINER]);
+    /* A scope is a login session or a one-off, and no service. */
+    const char *unit = facts[FACT_UNIT];
+    if (unit && text_ends_with(unit, ".service"))
+        return format_text("%.*s", (int)(strlen(unit) - strlen(".service")), unit);
+    if (facts[FACT_APPLICATION])
+        return duplicate_text(facts[FACT_APPLICATION]);
+    return facts[FACT_EXECUTABLE] ? duplicate_text(text_file_name(facts[FACT_EXECUTABLE])) : NULL;
+}
