@@ -7,6 +7,7 @@
 #define RUNTIMES(X) \
     X(php, "PHP", FRAME_PHP) \
     X(python, "Python", FRAME_PYTHON) \
+    X(ruby, "Ruby", FRAME_RUBY) \
 
 enum runtime_id {
     RUNTIME_native,

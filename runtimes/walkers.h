@@ -13,6 +13,7 @@
 #include "runtimes/list.h"
 #include "runtimes/php/walker.h"
 #include "runtimes/python/walker.h"
+#include "runtimes/ruby/walker.h"
 
 ROUTINE int heap_step(u32 runtime)
 {

@@ -1,0 +1,229 @@
+/*
+ * Walks CRuby's control frames. Freestanding.
+ *
+ * The thread comes from its own slot, so one that is outside the GVL has its own callers. Its
+ * context, which is the running fiber's, holds an array of frames. Each call of vm_exec runs the
+ * frames out to one that is flagged "finish". Nothing on the C stack points to that frame, so
+ * groups have no anchor and are placed in order.
+ */
+#pragma once
+
+#include "native/walker.h"
+#include "runtimes/ruby/identity.h"
+#include "runtimes/ruby/x86_64.h"
+
+/* How far out a block's method is looked for. */
+#define RUBY_NESTING_MAX 24
+#define RUBY_ENV_WORDS 3
+/* The ractor's running context moves even in patch releases, but stays within these bytes. */
+#define RUBY_RACTOR_SEARCH_FROM 192
+
+struct ruby_progress {
+    u64 frame;
+    u64 innermost;
+    u64 end;
+    u64 placed; /* how many of the emitted frames are in groups that have ended */
+};
+
+INLINE u64 ruby_thread(u64 thread_pointer, const struct ruby_thread_slot *slot)
+{
+    if (slot->kind == RUBY_SLOT_KEY)
+        return thread_key_value(thread_pointer, slot->index, LIBC_GLIBC);
+    u64 block = slot->kind == RUBY_SLOT_STATIC ? thread_pointer
+                                               : thread_local_block(thread_pointer, slot->index);
+    return walk_word(block + slot->offset);
+}
+
+/* The flag is the whole VM's, but only the thread that has the GVL can be the one at work. */
+ROUTINE int ruby_is_collecting(u64 vm, u64 ractor, u64 thread, u64 context)
+{
+    struct walk *walk = walk_current();
+    if (!walk)
+        return false;
+    const struct ruby_layout *layout = walk_layout(walk);
+    if (!(walk_word(walk_word(vm + layout->gc.vm_heap) + layout->gc.heap_flags) & layout->gc.mask))
+        return false;
+    if (layout->offsets.vm_running_thread)
+        return walk_word(vm + layout->offsets.vm_running_thread) == thread;
+    if (!walk_read_scratch(walk, WALK_SCRATCH_BYTES, ractor + RUBY_RACTOR_SEARCH_FROM))
+        return false;
+    for (u32 i = 0; i < LENGTH(walk->scratch); i++)
+        if (walk->scratch[i] == context)
+            return true;
+    return false;
+}
+
+ROUTINE int ruby_begin(void)
+{
+    struct walk *walk = walk_current();
+    if (!walk)
+        return WALK_UNREADABLE;
+    const struct ruby_layout *layout = walk_layout(walk);
+    const struct ruby_offsets *at = &layout->offsets;
+    struct ruby_progress *progress = (void *)walk->cursor.remembered;
+    u64 thread = ruby_thread(walk->cursor.thread_pointer, &layout->thread);
+    if (!thread || !walk_read_scratch(walk, 8 * WORD_BYTES, thread))
+        return WALK_WHOLE;
+    u64 vm = scratch_u64(walk, at->thread_vm);
+    u64 ractor = scratch_u64(walk, RUBY_THREAD_RACTOR);
+    u64 context = at->thread_context ? scratch_u64(walk, at->thread_context) : thread;
+
+    /* In a switch of fibers, the context is for a moment that of another C stack. */
+    if (!walk_read_scratch(walk, 3 * WORD_BYTES, context + at->context_machine_stack) ||
+        walk->scratch[0] - walk->cursor.registers[REGISTER_SP] > walk->scratch[2] ||
+        !walk_read_scratch(walk, 3 * WORD_BYTES, context + at->context_stack))
+        return WALK_BAD_RUNTIME_FRAME;
+    if (!walk->scratch[0])
+        return WALK_WHOLE;
+    /* The outermost frame is a placeholder. */
+    progress->end = walk->scratch[0] + walk->scratch[1] * WORD_BYTES - at->frame_size;
+    progress->frame = progress->innermost = walk->scratch[2];
+    if (progress->frame < walk->scratch[0] || progress->frame > progress->end)
+        return WALK_BAD_RUNTIME_FRAME;
+
+    if (ruby_is_collecting(vm, ractor, thread, context))
+        (void)walk_emit(walk, &(struct raw_frame){.kind = RAW_RUNTIME, .type = RUBY_GC, .key = 1});
+    return WALK_ON;
+}
+
+/* An environment ends with its method, the enclosing environment and, from 2.4 on, its flags. */
+INLINE bool ruby_read_env(struct walk *walk, u64 env)
+{
+    return walk_read_scratch(walk, RUBY_ENV_WORDS * WORD_BYTES,
+                             env - (RUBY_ENV_WORDS - 1) * WORD_BYTES);
+}
+
+INLINE u64 ruby_env_word(const struct walk *walk, u32 index)
+{
+    return ruby_offsets(walk)->frame_flags ? walk->scratch[index + 1] : walk->scratch[index];
+}
+
+/* Reads the method of the environment in the scratch area. Sets the low bit if it is an outer's. */
+ROUTINE u64 ruby_find_method(void)
+{
+    struct walk *walk = walk_current();
+    if (!walk)
+        return 0;
+    for (u32 depth = 0; depth < RUBY_NESTING_MAX; depth++) {
+        bool is_outermost = walk->scratch[RUBY_ENV_WORDS - 1] & RUBY_ENV_LOCAL;
+        u64 outer = ruby_env_word(walk, 1) & ~3UL;
+        u64 method = ruby_read_method(ruby_env_word(walk, 0));
+        if (method)
+            return method | (depth > 0);
+        if (is_outermost || !ruby_read_env(walk, outer))
+            break;
+    }
+    return 0;
+}
+
+/* Compiled code stores no pc until it calls out, so it may be that of an earlier frame. */
+ROUTINE u64 ruby_pc_if_within(u64 pc, u64 iseq)
+{
+    struct walk *walk = walk_current();
+    if (!walk || !ruby_read_body(walk, iseq))
+        return 0;
+    const struct ruby_offsets *at = ruby_offsets(walk);
+    u64 code = scratch_u64(walk, at->body_code);
+    return pc - code <= scratch_u32(walk, at->body_size) * WORD_BYTES ? pc : code;
+}
+
+/* Takes its environment in the scratch area. False if the frame makes no sense. */
+ROUTINE int ruby_emit_frame(u32 type, u64 iseq, u64 pc)
+{
+    struct walk *walk = walk_current();
+    if (!walk)
+        return false;
+    u32 compiled = type & RUBY_COMPILED;
+    u64 method = ruby_find_method();
+    type &= RUBY_TYPE_MASK;
+    if (type == RUBY_OUTSIDE_METHOD && method)
+        type = method & 1 ? RUBY_WITHIN_METHOD : RUBY_BLOCK_AS_METHOD;
+    if (type != RUBY_OUTSIDE_METHOD && !method)
+        return false;
+    struct raw_frame frame = {
+        .kind = RAW_RUNTIME,
+        .type = (u16)(type | compiled),
+        .address = iseq,
+        .extra = method & ~1UL,
+        .position = (u32)pc,
+        .key = ruby_function_key(type, iseq),
+    };
+    if (frame.key)
+        (void)walk_emit(walk, &frame);
+    return frame.key != 0;
+}
+
+ROUTINE int ruby_heap_step(void)
+{
+    struct walk *walk = walk_current();
+    if (!walk)
+        return WALK_UNREADABLE;
+    const struct ruby_offsets *at = ruby_offsets(walk);
+    struct ruby_progress *progress = (void *)walk->cursor.remembered;
+    if (!progress->frame)
+        return ruby_begin();
+    if (progress->frame >= progress->end) {
+        /* C methods that no Ruby code called have no eval loop to stand in for. */
+        walk->frame_count = (u32)progress->placed;
+        return WALK_WHOLE;
+    }
+
+    /* The innermost frame may be half made, and is then left out. */
+    bool is_innermost = progress->frame == progress->innermost;
+    int if_unsound = is_innermost ? WALK_ON : WALK_BAD_RUNTIME_FRAME;
+    if (!walk_read_scratch(walk, at->frame_size, progress->frame))
+        return WALK_BAD_RUNTIME_FRAME;
+    progress->frame += at->frame_size;
+    u64 pc = scratch_u64(walk, RUBY_FRAME_PC);
+    u64 iseq = scratch_u64(walk, RUBY_FRAME_ISEQ);
+    u64 env = scratch_u64(walk, at->frame_env);
+    u64 flags = scratch_u64(walk, at->frame_flags);
+    u32 type = iseq && at->frame_jit_return && scratch_u64(walk, at->frame_jit_return)
+                   ? RUBY_COMPILED
+                   : 0;
+    if (type && is_innermost)
+        pc = ruby_pc_if_within(pc, iseq);
+    if (!ruby_read_env(walk, env))
+        return if_unsound;
+    if (!at->frame_flags)
+        flags = walk->scratch[RUBY_ENV_WORDS - 1];
+
+    u8 kind = (u8)(flags >> at->kinds.shift);
+    /* A top-level frame without code is there for the start of a C extension. */
+    if (kind == at->kinds.c_block || kind == at->kinds.dummy || (kind == at->kinds.top && !pc))
+        return WALK_ON;
+    if ((kind == at->kinds.c_method) != (iseq == 0))
+        return if_unsound;
+    type |= !iseq ? RUBY_C_METHOD : kind == at->kinds.method ? RUBY_METHOD : RUBY_OUTSIDE_METHOD;
+    if (!ruby_emit_frame(type, iseq, iseq ? pc : 0))
+        return if_unsound;
+    if (flags & at->kinds.finish) {
+        (void)walk_emit(walk, &(struct raw_frame){.kind = RAW_GROUP_END});
+        progress->placed = walk->frame_count;
+    }
+    return WALK_ON;
+}
+
+/* The dispatch loop and compiled code get no frames: the Ruby frames say what they were running. */
+ROUTINE int ruby_stack_step(void)
+{
+    struct walk *walk = walk_current();
+    if (!walk)
+        return WALK_UNREADABLE;
+    const struct ruby_layout *layout = walk_layout(walk);
+    /* What a fiber's first function would return to. */
+    if (!walk->cursor.pc && !walk->cursor.interrupted)
+        return WALK_WHOLE;
+    u64 address = walk->cursor.pc - (walk->cursor.interrupted ? 0 : 1);
+    bool dispatches = ruby_is_within(&layout->dispatch, address);
+    if (!dispatches && (!layout->offsets.frame_jit_return || ruby_is_within(&layout->text, address)))
+        return WALK_DECLINED;
+
+    union unwind_rule rule;
+    enum walk_status status = walk_find_rule(walk, address, &rule);
+    if (status != WALK_ON)
+        return status;
+    if (dispatches)
+        return native_follow_rule(rule.bits);
+    return rule.kind == RULE_FRAME_POINTER ? ruby_leave_compiled_code() : WALK_DECLINED;
+}
