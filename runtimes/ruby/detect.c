@@ -48,7 +48,7 @@ static struct address_range mapping_around(const struct target *target, u64 addr
 static bool uses_glibc(const struct module *module)
 {
     struct span start = span_part(module_image(module), 0, 4 * MIB);
-    return memmem(start.bytes, start.size, "\0GLIBC_2.", strlen("GLIBC_2.") + 1) != NULL;
+    return start.bytes && memmem(start.bytes, start.size, "\0GLIBC_2.", strlen("GLIBC_2.") + 1);
 }
 
 /* The table is the global by which the ID of `+` has that name. */

@@ -156,8 +156,10 @@ static u32 line_of(const struct buffer *function, u32 pc)
 {
     const struct ruby_function *header = (const void *)function->items;
     u32 position = (pc - header->code) / WORD_BYTES;
-    struct span lines = span_from((struct span){function->items, function->count}, header->lines_at);
-    u32 line = position > 0 && position <= header->code_size ? ruby_line_at(lines, position - 1) : 0;
+    struct span lines =
+        span_from((struct span){function->items, function->count}, header->lines_at);
+    u32 line =
+        position > 0 && position <= header->code_size ? ruby_line_at(lines, position - 1) : 0;
     return line ?: header->first_line;
 }
 

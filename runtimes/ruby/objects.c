@@ -195,6 +195,7 @@ char *ruby_owner_prefix(const struct target *target, u64 owner)
     bool is_singleton =
         (flags & RUBY_OBJECT_MASK) == RUBY_CLASS_OBJECT && flags & at->singleton_flag;
     AUTO_FREE char *name = class_name(
-        target, is_singleton ? class_fact(target, owner, at->class_attached, "__attached__") : owner);
+        target,
+        is_singleton ? class_fact(target, owner, at->class_attached, "__attached__") : owner);
     return name ? format_text("%s%c", name, is_singleton ? '.' : '#') : NULL;
 }

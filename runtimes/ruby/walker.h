@@ -178,9 +178,8 @@ ROUTINE int ruby_heap_step(void)
     u64 iseq = scratch_u64(walk, RUBY_FRAME_ISEQ);
     u64 env = scratch_u64(walk, at->frame_env);
     u64 flags = scratch_u64(walk, at->frame_flags);
-    u32 type = iseq && at->frame_jit_return && scratch_u64(walk, at->frame_jit_return)
-                   ? RUBY_COMPILED
-                   : 0;
+    u32 type =
+        iseq && at->frame_jit_return && scratch_u64(walk, at->frame_jit_return) ? RUBY_COMPILED : 0;
     if (type && is_innermost)
         pc = ruby_pc_if_within(pc, iseq);
     if (!ruby_read_env(walk, env))
@@ -216,7 +215,8 @@ ROUTINE int ruby_stack_step(void)
         return WALK_WHOLE;
     u64 address = walk->cursor.pc - (walk->cursor.interrupted ? 0 : 1);
     bool dispatches = ruby_is_within(&layout->dispatch, address);
-    if (!dispatches && (!layout->offsets.frame_jit_return || ruby_is_within(&layout->text, address)))
+    if (!dispatches &&
+        (!layout->offsets.frame_jit_return || ruby_is_within(&layout->text, address)))
         return WALK_DECLINED;
 
     union unwind_rule rule;
