@@ -23,7 +23,8 @@ end
 def run(seconds)
   # Rounds of varying length cannot fall into step with the sampling clock.
   lengths = Random.new(1)
-  while cpu_used < seconds
+  finish = cpu_used + seconds
+  while cpu_used < finish
     unit = lengths.rand(10_000..30_000)
     heavy(unit)
     medium(unit)
