@@ -5,6 +5,7 @@
 
 // clang-format off
 #define RUNTIMES(X) \
+    X(java, "Java", FRAME_JAVA) \
     X(php, "PHP", FRAME_PHP) \
     X(python, "Python", FRAME_PYTHON) \
     X(ruby, "Ruby", FRAME_RUBY) \

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "native/walker.h"
+#include "runtimes/java/walker.h"
 #include "runtimes/list.h"
 #include "runtimes/php/walker.h"
 #include "runtimes/python/walker.h"

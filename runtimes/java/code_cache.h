@@ -1,0 +1,119 @@
+/*
+ * Finds the blob that holds an address of generated code, and the caller of a frame whose size is
+ * in doubt. Freestanding.
+ */
+#pragma once
+
+#include "runtimes/java/keys.h"
+#include "runtimes/java/x86_64.h"
+
+/* Each hop is of up to 254 segments. */
+#define JAVA_SEGMENT_HOPS_MAX 64
+#define JAVA_FREE_SEGMENT 0xff
+#define JAVA_FRAME_BYTES_MAX (512 * KIB)
+#define JAVA_SCAN_WORDS 160
+
+INLINE const struct java_layout *java_layout_of(const struct walk *walk)
+{
+    return walk_layout(walk);
+}
+
+INLINE bool java_in_interpreter(const struct java_layout *layout, u64 pc)
+{
+    return pc - layout->interpreter < layout->interpreter_size;
+}
+
+/* The heaps adjoin. */
+INLINE bool java_is_code(const struct java_layout *layout, u64 pc)
+{
+    return pc - layout->code_start < layout->code_size;
+}
+
+/*
+ * Yields the blob that holds `pc`, with its header in the scratch area, or 0. A heap's map has a
+ * byte for each segment, which says how many segments to go back toward the start of its block.
+ */
+ROUTINE u64 java_find_blob(u64 pc)
+{
+    struct walk *walk = walk_current();
+    if (!walk)
+        return 0;
+    const struct java_layout *layout = java_layout_of(walk);
+    const struct java_code_heap *heap = layout->heaps;
+    if (pc - heap->start >= heap->size)
+        heap += pc - heap[1].start < heap[1].size ? 1 : 2;
+    if (pc - heap->start >= heap->size)
+        return 0;
+
+    u64 segment = (pc - heap->start) >> layout->segment_bits;
+    u8 back = JAVA_FREE_SEGMENT;
+    for (u32 i = 0; back && i < JAVA_SEGMENT_HOPS_MAX; i++, segment -= back)
+        if (!walk_read(&back, 1, heap->segment_map + segment) || back == JAVA_FREE_SEGMENT)
+            return 0;
+    const struct java_offsets *at = &layout->offsets;
+    u64 blob = heap->start + (segment << layout->segment_bits) + at->block_size;
+    if (back || !walk_read_scratch(walk, at->nmethod_size, blob))
+        return 0;
+    return pc - blob < scratch_u32(walk, at->blob_size) ? blob : 0;
+}
+
+INLINE bool java_is_nmethod(const struct walk *walk, const struct java_offsets *at)
+{
+    return scratch_u16(walk, at->blob_header_size) == at->nmethod_size;
+}
+
+INLINE u64 java_frame_bytes(const struct walk *walk, const struct java_offsets *at)
+{
+    u64 bytes = scratch_u32(walk, at->blob_frame_words) * WORD_BYTES;
+    return bytes < JAVA_FRAME_BYTES_MAX ? bytes : 0;
+}
+
+/* Whether a frame with these registers leads on to another. */
+INLINE bool java_frame_fits(struct walk *walk, u64 pc, u64 sp, u64 fp)
+{
+    const struct java_layout *layout = java_layout_of(walk);
+    if (pc == layout->call_stub_return)
+        return fp - sp < JAVA_FRAME_BYTES_MAX;
+    if (pc == layout->continuations.return_barrier)
+        return true;
+    if (java_in_interpreter(layout, pc))
+        return fp - sp < JAVA_FRAME_BYTES_MAX &&
+               walk_stack_word(fp - JAVA_SLOT_SENDER_SP) - fp < JAVA_FRAME_BYTES_MAX &&
+               java_is_code(layout, walk_stack_word(fp + WORD_BYTES));
+    if (!java_find_blob(pc))
+        return false;
+    u64 size = java_frame_bytes(walk, &layout->offsets);
+    return size && java_is_code(layout, walk_stack_word(sp + size - WORD_BYTES));
+}
+
+/* Moves the cursor to the frame with these registers, if there seems to be one. */
+ROUTINE int java_try_caller(u64 pc, u64 sp, u64 fp)
+{
+    struct walk *walk = walk_current();
+    if (!walk || !java_is_code(java_layout_of(walk), pc) || !java_frame_fits(walk, pc, sp, fp))
+        return false;
+    walk_move_to(walk, pc, sp, fp);
+    return true;
+}
+
+/* Tries the return address in `slot`, with the frame pointer saved below it or still in place. */
+INLINE bool java_try_slot(const struct walk *walk, u64 slot)
+{
+    u64 pc = walk_stack_word(slot);
+    if (!java_is_code(java_layout_of(walk), pc))
+        return false;
+    u64 fp = walk->cursor.registers[REGISTER_FP];
+    return (slot > walk->cursor.registers[REGISTER_SP] &&
+            java_try_caller(pc, slot + WORD_BYTES, walk_stack_word(slot - WORD_BYTES))) ||
+           java_try_caller(pc, slot + WORD_BYTES, fp);
+}
+
+/* For code that may have pushed anything: moves to the first caller at or above `slot`. */
+ROUTINE int java_scan_for_caller(u64 slot)
+{
+    struct walk *walk = walk_current();
+    for (u32 i = 0; walk && i < JAVA_SCAN_WORDS; i++)
+        if (java_try_slot(walk, slot + i * WORD_BYTES))
+            return WALK_ON;
+    return WALK_BAD_RUNTIME_FRAME;
+}

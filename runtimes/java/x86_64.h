@@ -1,0 +1,132 @@
+/* What HotSpot's generated code does with frames and registers on x86-64. Freestanding. */
+#pragma once
+
+#include "runtimes/java/layout.h"
+
+/* The interpreter's registers. */
+#define JAVA_REGISTER_METHOD REGISTER_BX         /* at a method's entry */
+#define JAVA_REGISTER_SENDER_SP REGISTER_R13     /* at a method's entry */
+#define JAVA_REGISTER_ENTRY_RETURN REGISTER_AX   /* while the entry makes room for the locals */
+#define JAVA_REGISTER_BYTECODE REGISTER_R13      /* in a method */
+#define JAVA_REGISTER_EXIT_RETURN REGISTER_R13   /* once the frame is gone */
+#define JAVA_REGISTER_EXIT_SENDER_SP REGISTER_BX /* once the frame is gone */
+
+/* Slots of an interpreter frame, in bytes below its frame pointer. */
+#define JAVA_SLOT_SENDER_SP (1 * WORD_BYTES)
+#define JAVA_SLOT_METHOD (3 * WORD_BYTES)
+#define JAVA_SLOT_BYTECODE(version) (((version) >= 9 ? 8 : 7) * WORD_BYTES)
+#define JAVA_SLOT_LOCALS (7 * WORD_BYTES)
+/* Of the call stub's frame. */
+#define JAVA_SLOT_CALL_WRAPPER (6 * WORD_BYTES)
+
+/* The call stub begins with: push rbp; mov rbp, rsp; sub rsp. It ends this soon after its call. */
+#define JAVA_CALL_STUB_CODE "\x55\x48\x8b\xec\x48\x83\xec"
+#define JAVA_CALL_STUB_TAIL_BYTES 128
+
+/* A return barrier begins with: mov rsp, [r15 + the thread's continuation entry] */
+#define JAVA_LOAD_ENTRY_CODE "\x49\x8b\xa7"
+
+/* How much of its frame compiled code has on the stack. */
+enum java_frame_state {
+    JAVA_FRAME_WHOLE,
+    JAVA_FRAME_ROOM_ONLY, /* the caller's frame pointer is not yet saved in it */
+    JAVA_FRAME_FP_ONLY,
+    JAVA_FRAME_NONE,
+};
+
+#define CODE_BEFORE_PC 64
+#define CODE_AFTER_PC 32
+#define OP_PUSH_FP 0x55
+#define OP_POP_FP 0x5d
+#define OP_RETURN 0xc3
+#define OP_SET_FP 0xec8b48       /* mov rbp, rsp */
+#define OP_SET_FP_OTHER 0xe58948 /* the same */
+#define OP_GROW_STACK 0xec8148   /* sub rsp, imm; with OP_SHORT_FORM, imm8 */
+#define OP_SHRINK_STACK 0xc48148 /* add rsp, imm; likewise */
+#define OP_SHORT_FORM 0x000200
+
+/* Three bytes of the code in the scratch area. */
+INLINE u32 java_code_at(const struct walk *walk, u64 offset)
+{
+    const u8 *bytes = (const u8 *)walk->scratch + offset % (WALK_SCRATCH_BYTES / 2);
+    return bytes[0] | bytes[1] << 8 | bytes[2] << 16;
+}
+
+INLINE bool java_sets_fp(u32 code)
+{
+    return code == OP_SET_FP || code == OP_SET_FP_OTHER;
+}
+
+/* The length of an instruction that some version runs between leaving a frame and returning. */
+ROUTINE int java_poll_length(u32 code)
+{
+    switch (code) {
+    case 0x028541: /* test [r10], eax */
+        return 3;
+    case 0x578b4d: /* mov r10, [r15 + disp8] */
+    case 0x673b49: /* cmp rsp, [r15 + disp8] */
+        return 4;
+    case 0x7f8349: /* cmp [r15 + disp8], imm8 */
+        return 5;
+    case 0x978b4d: /* mov r10, [r15 + disp32] */
+    case 0xa73b49: /* cmp rsp, [r15 + disp32] */
+        return 7;
+    case 0x7f8149: /* cmp [r15 + disp8], imm32 */
+        return 8;
+    }
+    switch ((u16)code) {
+    case 0x0585: /* test [rip + disp32], eax */
+    case 0x850f: /* jne */
+    case 0x870f: /* ja */
+        return 6;
+    case 0xba49: /* mov r10, imm64 */
+        return 10;
+    }
+    return 0;
+}
+
+INLINE enum java_frame_state java_prologue_state(const struct walk *walk)
+{
+    u32 next = java_code_at(walk, CODE_BEFORE_PC);
+    for (u32 i = 0; i + 4 <= CODE_BEFORE_PC; i++)
+        if ((java_code_at(walk, i) & ~OP_SHORT_FORM) == OP_GROW_STACK)
+            /* mov [rsp + disp], rbp */
+            return next == 0x6c8948 || next == 0xac8948 ? JAVA_FRAME_ROOM_ONLY : JAVA_FRAME_WHOLE;
+    bool follows_push = (u8)java_code_at(walk, CODE_BEFORE_PC - 1) == OP_PUSH_FP ||
+                        java_sets_fp(java_code_at(walk, CODE_BEFORE_PC - 3));
+    return follows_push && (java_sets_fp(next) || (next & ~OP_SHORT_FORM) == OP_GROW_STACK)
+               ? JAVA_FRAME_FP_ONLY
+               : JAVA_FRAME_NONE;
+}
+
+/* Of compiled code that is about to run the instruction at `pc`. */
+ROUTINE int java_frame_state(u64 pc, u32 in_prologue)
+{
+    struct walk *walk = walk_current();
+    if (!walk || !walk_read_scratch(walk, CODE_BEFORE_PC + CODE_AFTER_PC, pc - CODE_BEFORE_PC))
+        return JAVA_FRAME_WHOLE;
+    if (in_prologue)
+        return java_prologue_state(walk);
+    if ((u8)java_code_at(walk, CODE_BEFORE_PC) == OP_POP_FP)
+        return JAVA_FRAME_FP_ONLY;
+    if ((u8)java_code_at(walk, CODE_BEFORE_PC - 1) == OP_POP_FP &&
+        (java_code_at(walk, CODE_BEFORE_PC - 5) == (OP_SHRINK_STACK | OP_SHORT_FORM) ||
+         java_code_at(walk, CODE_BEFORE_PC - 8) == OP_SHRINK_STACK))
+        return JAVA_FRAME_NONE;
+    for (u32 i = 0, at = CODE_BEFORE_PC; i < 3; i++) {
+        u32 code = java_code_at(walk, at);
+        if ((u8)code == OP_RETURN)
+            return JAVA_FRAME_NONE;
+        at += (u32)java_poll_length(code);
+    }
+    return JAVA_FRAME_WHOLE;
+}
+
+/* Of a stub that keeps a frame pointer. */
+INLINE enum java_frame_state java_stub_state(u64 pc)
+{
+    u32 code = (u32)walk_word(pc) & 0xffffff;
+    if ((u8)code == OP_PUSH_FP || (u8)code == OP_RETURN)
+        return JAVA_FRAME_NONE;
+    return java_sets_fp(code) ? JAVA_FRAME_FP_ONLY : JAVA_FRAME_WHOLE;
+}
