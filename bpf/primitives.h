@@ -80,19 +80,42 @@ ROUTINE u64 rule_in_chunk(u32 module, u64 file_offset)
     return rules[bounded(at, CHUNK_BYTES)].bits;
 }
 
-ROUTINE u64 rule_search(u32 position, u64 address)
+INLINE const struct code_range *ranges_of(const struct stored_space *space)
+{
+    return (const void *)((const u64 *)(space + 1) + space->layout_words);
+}
+
+/* The index of the last range that starts at or before `address`. */
+ROUTINE u64 range_search(u32 position, u64 address)
 {
     const struct stored_space *space = store_space_at(&store, position);
-    const struct code_range *ranges =
-        (const void *)((const u64 *)(space + 1) + space->layout_words);
+    const struct code_range *ranges = ranges_of(space);
     u64 at = 0;
     for (u64 left = space->range_count, i = 0; i < RANGE_SEARCH_STEPS; i++) {
         u64 half = left / 2;
         at += half & mask_if_at_most(ranges[bounded(at + half, CODE_RANGES_MAX)].start, address);
         left -= half;
     }
-    const struct code_range *range = &ranges[bounded(at, CODE_RANGES_MAX)];
-    if (!space->range_count || address < range->start || address >= range->end)
+    return at;
+}
+
+INLINE const struct code_range *range_at(u32 position, u64 address)
+{
+    u64 at = bounded(range_search(position, address), CODE_RANGES_MAX);
+    const struct stored_space *space = store_space_at(&store, position);
+    const struct code_range *range = &ranges_of(space)[at];
+    return space->range_count && address >= range->start && address < range->end ? range : NULL;
+}
+
+PRIMITIVE const struct code_range *walk_find_range(struct walk *walk, u64 address)
+{
+    return range_at(capture_of(walk)->space, address);
+}
+
+ROUTINE u64 rule_search(u32 position, u64 address)
+{
+    const struct code_range *range = range_at(position, address);
+    if (!range)
         return RULE_MISSING;
     if (!code_range_has_rules(range))
         return code_range_default_rule(range).bits;

@@ -41,6 +41,11 @@ enum walk_status walk_find_rule(UNUSED struct walk *walk, u64 address, union unw
     return current->rules->find(current->rules, address, ret);
 }
 
+const struct code_range *walk_find_range(UNUSED struct walk *walk, u64 address)
+{
+    return current->rules->find_range(current->rules, address);
+}
+
 bool walk_emit(struct walk *walk, const struct raw_frame *frame)
 {
     if (walk->frame_count < WALK_FRAMES_MAX)

@@ -6,6 +6,7 @@
 
 struct rule_source {
     enum walk_status (*find)(struct rule_source *source, u64 address, union unwind_rule *ret);
+    const struct code_range *(*find_range)(struct rule_source *source, u64 address);
 };
 
 struct user_walk {

@@ -12,7 +12,7 @@
  */
 #pragma once
 
-#include "native/rule.h"
+#include "native/code_range.h"
 
 #ifdef __bpf__
 /* Weak, or the compiler would drop arguments and results that it can do without. */
@@ -100,6 +100,9 @@ u64 walk_stack_word(u64 address);
 
 /* Sets *ret and returns WALK_ON, or says why there is no rule for this address. */
 PRIMITIVE enum walk_status walk_find_rule(struct walk *walk, u64 address, union unwind_rule *ret);
+
+/* The executable range that holds `address`, or NULL. A search: dearer than a cached rule. */
+PRIMITIVE const struct code_range *walk_find_range(struct walk *walk, u64 address);
 
 /*
  * Appends a frame. Returns true if it is a runtime frame whose function has no name yet; the

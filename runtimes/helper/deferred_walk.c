@@ -42,12 +42,17 @@ static const struct buffer *chunk_rules(struct deferred_walk *walk, struct chunk
     return rules;
 }
 
+static const struct code_range *find_range(struct rule_source *source, u64 address)
+{
+    const struct target *target = CONTAINER_OF(source, struct deferred_walk, source)->target;
+    return bsearch(&address, target->ranges, target->range_count, sizeof(*target->ranges),
+                   compare_with_range);
+}
+
 static enum walk_status find_rule(struct rule_source *source, u64 address, union unwind_rule *ret)
 {
     struct deferred_walk *walk = CONTAINER_OF(source, struct deferred_walk, source);
-    const struct code_range *range =
-        bsearch(&address, walk->target->ranges, walk->target->range_count, sizeof(*range),
-                compare_with_range);
+    const struct code_range *range = find_range(source, address);
     if (!range)
         return WALK_NOT_CODE;
 
@@ -69,7 +74,7 @@ static enum walk_status find_rule(struct rule_source *source, u64 address, union
 
 int handle_walk(struct request_context *context)
 {
-    struct deferred_walk walk = {.source.find = find_rule, .target = &context->target};
+    struct deferred_walk walk = {.source = {find_rule, find_range}, .target = &context->target};
     struct user_walk *user = context->walk;
     user->rules = &walk.source;
     PART_TAKE(context->request, user->walk.cursor);
