@@ -7,6 +7,7 @@
 #define RUNTIMES(X) \
     X(java, "Java", FRAME_JAVA) \
     X(php, "PHP", FRAME_PHP) \
+    X(node, "Node", FRAME_JAVASCRIPT) \
     X(python, "Python", FRAME_PYTHON) \
     X(ruby, "Ruby", FRAME_RUBY) \
 

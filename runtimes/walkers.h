@@ -12,6 +12,7 @@
 #include "native/walker.h"
 #include "runtimes/java/walker.h"
 #include "runtimes/list.h"
+#include "runtimes/node/walker.h"
 #include "runtimes/php/walker.h"
 #include "runtimes/python/walker.h"
 #include "runtimes/ruby/walker.h"

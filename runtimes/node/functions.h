@@ -1,0 +1,29 @@
+/* A function's name, file and lines, from its shared function info. */
+#pragma once
+
+#include "runtimes/node/strings.h"
+
+struct node_function {
+    u64 script;
+    u32 first_line;
+    u32 text_size;
+    char text[]; /* the name and the file, each with its NUL */
+};
+
+/* Valid until the next call. NULL if `shared` is not, or no longer, a function from a script. */
+const struct node_function *node_function_of(const struct target *target, u64 shared);
+
+/* A script's lines. Valid until the next call of either function. */
+struct script_lines {
+    const u32 *ends;
+    size_t count;
+    s32 first; /* what the script calls its first line, from 0 */
+};
+
+struct script_lines node_lines_of(const struct target *target, u64 script);
+
+/* 0 if it is not known. */
+u32 node_line_at(const struct script_lines *lines, s32 script_offset);
+
+/* What follows the last `node_modules/`, or NULL. */
+const char *node_path_in_packages(const char *file);

@@ -1,0 +1,13 @@
+/* V8's strings, which may be in pieces, outside the heap, and one or two bytes wide. */
+#pragma once
+
+#include "runtimes/node/objects.h"
+#include "runtimes/runtime.h"
+
+bool node_is_string(const struct target *target, u64 object);
+
+/* As UTF-8, cut to FRAME_TEXT_MAX characters. NULL if it is no string, or an empty one. */
+char *node_text(const struct target *target, u64 string);
+
+/* Appends, as a u32, the offset of each character that ends a line. */
+bool node_find_line_ends(const struct target *target, u64 string, struct buffer *ret);
