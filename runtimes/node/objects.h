@@ -111,28 +111,22 @@ INLINE u32 node_position(u64 bytecode_offset, u64 pc)
     return (u32)(bytecode_offset * NODE_LINE_BYTES + pc % NODE_LINE_BYTES);
 }
 
-ROUTINE int node_is_code_map(u64 map)
-{
-    struct walk *walk = walk_current();
-    if (!walk)
-        return false;
-    const struct node_layout *layout = walk_layout(walk);
-    return (u16)node_field(map, NODE_MAP_TYPE) == layout->types.instructions;
-}
-
-/* The last code header in the block that ends at `last`, or 0. */
+/*
+ * The last code header in the block that ends at `last`; 0 if there is none, and 1 if the block
+ * cannot be read. It can call no routine: BPF allows eight nested calls, and this is the eighth.
+ */
 ROUTINE u64 node_header_in_block(u64 last)
 {
     struct walk *walk = walk_current();
     u64 block = last & ~(WALK_SCRATCH_BYTES - 1UL);
     if (!walk || !walk_read(walk->scratch, WALK_SCRATCH_BYTES, block))
         return 1;
+    u16 wanted = ((const struct node_layout *)walk_layout(walk))->types.instructions;
     for (u64 i = 0; i < WALK_SCRATCH_BYTES / NODE_CODE_ALIGNMENT; i++) {
         u64 header = last - i * NODE_CODE_ALIGNMENT;
         if (header < block)
             break;
-        u64 map = scratch_u64(walk, header);
-        if (node_is_object(map) && node_is_code_map(map))
+        if ((u16)node_field(scratch_u64(walk, header), NODE_MAP_TYPE) == wanted)
             return header;
     }
     return 0;
