@@ -12,7 +12,7 @@
  */
 #pragma once
 
-#include "native/code_range.h"
+#include "native/rule.h"
 
 #ifdef __bpf__
 /* Weak, or the compiler would drop arguments and results that it can do without. */

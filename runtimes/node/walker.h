@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "native/code_range.h"
 #include "native/walker.h"
 #include "runtimes/node/x86_64.h"
 
