@@ -14,18 +14,6 @@ const char *frame_kind_suffix(enum frame_kind kind)
     return suffixes[kind];
 }
 
-const char *sample_kind_marker(enum sample_kind kind)
-{
-    static const char *const markers[SAMPLE_KIND_COUNT] = {
-        [SAMPLE_WAIT_CPU] = "[waiting for a CPU]",
-        [SAMPLE_WAIT_DISK] = "[waiting for disk]",
-        [SAMPLE_WAIT_NETWORK] = "[waiting for the network]",
-        [SAMPLE_WAIT_LOCK] = "[waiting for a lock]",
-        [SAMPLE_WAIT_SLEEP] = "[sleeping]",
-    };
-    return markers[kind];
-}
-
 static u32 add_clean_text(struct profile *profile, const char *text)
 {
     return interner_add(&profile->texts, text, strlen(text) + 1)->index;

@@ -11,11 +11,6 @@
  */
 enum sample_kind {
     SAMPLE_ON_CPU,
-    SAMPLE_WAIT_CPU, /* in the run queue */
-    SAMPLE_WAIT_DISK,
-    SAMPLE_WAIT_NETWORK,
-    SAMPLE_WAIT_LOCK,
-    SAMPLE_WAIT_SLEEP,
     SAMPLE_RUN_QUEUE,
     SAMPLE_DISK,
     SAMPLE_NETWORK,

@@ -73,9 +73,6 @@ struct sample {
 /* What tells the kind in a name: `_[k]`, or nothing for native code. */
 const char *frame_kind_suffix(enum frame_kind kind);
 
-/* What stands for a wait among frames, such as `[waiting for disk]`. NULL for SAMPLE_ON_CPU. */
-const char *sample_kind_marker(enum sample_kind kind);
-
 struct sample profile_sample(const struct profile *profile, u32 index);
 /* The frame as profile_add_frame() takes it. */
 struct frame profile_frame(const struct profile *profile, u32 index);
