@@ -6,6 +6,7 @@
 #define STACK_PAGES_MAX 64
 /* For a stack whose top is not known: a goroutine's, a fiber's, a signal handler's. */
 #define STACK_PAGES_GUESSED 12
+#define STACK_PAGES_AT_ROOT 4
 #define STACK_BYTES_LIKELY_MAX (8 * MIB)
 #define FRAME_CHAIN_MAX 64
 
@@ -43,7 +44,7 @@ INLINE u64 stack_end(u64 start, u64 thread_pointer)
     u64 size = LESSER(BPF_CORE_READ(task, mm, start_stack) - start, thread_pointer - start);
     if (size > STACK_BYTES_LIKELY_MAX)
         size = STACK_PAGES_GUESSED * PAGE_BYTES;
-    return start + LESSER(size + WORD_BYTES, STACK_PAGES_MAX * PAGE_BYTES);
+    return start + size + WORD_BYTES;
 }
 
 ROUTINE int defer_walk(void)
@@ -55,9 +56,13 @@ ROUTINE int defer_walk(void)
     capture->urgent = true;
 
     u64 start = (cursor->registers[REGISTER_SP] - RED_ZONE_BYTES) & ~(PAGE_BYTES - 1);
-    u64 end = stack_end(start, cursor->thread_pointer);
+    u64 top = stack_end(start, cursor->thread_pointer);
+    u64 end = LESSER(top, start + STACK_PAGES_MAX * PAGE_BYTES);
     if (!send_pages(start, end))
         return WALK_OVERLOADED;
+    /* One huge frame may be all that lies between: a Ruby thread keeps its VM's stack in one. */
+    if (end < top)
+        (void)send_pages((top - STACK_PAGES_AT_ROOT * PAGE_BYTES) & ~(PAGE_BYTES - 1), top);
     /* Go runs C and its own runtime on a second stack, which only frame pointers lead out of. */
     u64 other = find_other_stack(cursor->registers[REGISTER_FP], start, end) & ~(PAGE_BYTES - 1);
     if (other)
