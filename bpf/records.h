@@ -42,14 +42,15 @@ struct sampled_thread {
 struct sample_record {
     struct record_header header;
     struct sampled_thread thread;
+    u64 weight;
     u32 scope; /* of the layout by which runtime frames were walked, or 0 for none */
     u16 kernel_count;
     u16 heap_count;
     u16 stack_count;
-    u8 heap_status;     /* enum walk_status */
-    u8 stack_status;    /* enum walk_status */
-    u8 in_user_process; /* the thread has a user stack */
-    u8 wants_names;     /* some runtime function was not marked as named */
+    u8 heap_status;  /* enum walk_status */
+    u8 stack_status; /* enum walk_status */
+    u8 is_kernel_thread;
+    u8 wants_names; /* some runtime function was not marked as named */
     u16 unused;
 };
 

@@ -31,7 +31,9 @@ INLINE bool is_truly_idle(struct task_struct *task, u64 sp)
 INLINE bool load_user_registers(struct capture *capture, struct task_struct *task)
 {
     struct mm_struct *mm = BPF_CORE_READ(task, mm);
-    if (!mm || BPF_CORE_READ(task, flags) & PF_KTHREAD)
+    capture->sample.is_kernel_thread =
+        BPF_CORE_READ(task, flags) & PF_KTHREAD || !capture->sample.thread.tid;
+    if (!mm || capture->sample.is_kernel_thread)
         return false;
     const void *saved;
     if (bpf_core_enum_value_exists(enum bpf_func_id___probed, BPF_FUNC_task_pt_regs___probed))
@@ -40,8 +42,8 @@ INLINE bool load_user_registers(struct capture *capture, struct task_struct *tas
         saved = BPF_CORE_READ(task, stack) + KERNEL_STACK_BYTES - sizeof(capture->user);
     if (bpf_probe_read_kernel(&capture->user, sizeof(capture->user), saved) || !capture->user.ip)
         return false;
-    /* In the middle of an exec, the registers are of a program that is no more. */
-    return !in_exec_call(&capture->user) || BPF_CORE_READ(mm, start_code);
+    /* In an exec, the registers are of a program that is no more, or will be before it is known. */
+    return !in_exec_call(&capture->user) || (capture->space && BPF_CORE_READ(mm, start_code));
 }
 
 ROUTINE int walk_user_frames(void)
@@ -63,7 +65,6 @@ ROUTINE int walk_user_frames(void)
     __builtin_memset(cursor->remembered, 0, sizeof(cursor->remembered));
     capture->block_address = 1;
 
-    capture->space = store_find_space(&store, &sample->thread.process);
     if (!capture->space)
         return defer_walk();
     const struct stored_space *space = store_space_at(&store, capture->space);
@@ -110,10 +111,14 @@ int weave_sample(struct bpf_perf_event_data *context)
     struct sample_record *sample = &capture->sample;
     *sample = (struct sample_record){
         .header = {RECORD_SAMPLE, bpf_get_smp_processor_id(), bpf_ktime_get_ns()},
+        .weight = period,
         .heap_status = WALK_WHOLE,
         .stack_status = WALK_WHOLE,
     };
     sample->thread.process = identity_of(task, leader, pid);
+    capture->space = store_find_space(&store, &sample->thread.process);
+    if (!sample->weight || (capture->space && store_space_at(&store, capture->space)->is_off))
+        return 0;
     sample->thread.tid = is_leader ? pid : visible_id((u64)task);
     (void)bpf_core_read(sample->thread.process_name, TASK_NAME_BYTES, &leader->comm);
     (void)bpf_core_read(sample->thread.thread_name, TASK_NAME_BYTES, &task->comm);
@@ -123,13 +128,13 @@ int weave_sample(struct bpf_perf_event_data *context)
     /* The verifier allows only whole words to be read from the context. */
     for (u32 i = 0; i < WORDS_IN(struct saved_registers); i++)
         ((u64 *)&capture->user)[i] = ((const volatile u64 *)context)[i];
-    sample->in_user_process = in_user_mode(&capture->user);
-    if (!sample->in_user_process) {
+    bool has_user_stack = in_user_mode(&capture->user);
+    if (!has_user_stack) {
         long size = bpf_get_stack(context, capture->words, KERNEL_FRAMES_MAX * WORD_BYTES, 0);
         sample->kernel_count = size > 0 ? (u64)size / WORD_BYTES : 0;
-        sample->in_user_process = load_user_registers(capture, task);
+        has_user_stack = load_user_registers(capture, task);
     }
-    if (sample->in_user_process)
+    if (has_user_stack)
         sample->stack_status = walk_user_frames();
     send_sample(capture);
     return 0;

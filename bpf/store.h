@@ -26,7 +26,8 @@ struct stored_space {
     u32 scope; /* numbers the layout, and the functions that are found by it */
     u16 range_count;
     u8 layout_words;
-    u8 runtime : 7;
+    u8 runtime : 6;
+    u8 is_off : 1;    /* the process is not to be sampled */
     u8 impatient : 1; /* a runtime is starting up: wake the supervisor to ask again */
 };
 

@@ -10,12 +10,20 @@
 enum log_level log_threshold = LOG_LEVEL_INFO;
 bool log_erases_line;
 
-__attribute__((format(printf, 1, 0))) static void write_line(const char *format, va_list arguments)
+void (*log_writer)(enum log_level level, const char *format, const char *line) = log_write_text;
+
+void log_write_text(UNUSED enum log_level level, UNUSED const char *format, const char *line)
+{
+    (void)fprintf(stderr, "%sstackweave: %s\n", log_erases_line ? "\r\033[K" : "", line);
+}
+
+__attribute__((format(printf, 2, 0))) static void write_line(enum log_level level,
+                                                             const char *format, va_list arguments)
 {
     char line[2048];
     (void)vsnprintf(line, sizeof(line), format, arguments);
     text_make_printable(line);
-    (void)fprintf(stderr, "%sstackweave: %s\n", log_erases_line ? "\r\033[K" : "", line);
+    log_writer(level, format, line);
 }
 
 void log_message(enum log_level level, const char *format, ...)
@@ -24,7 +32,7 @@ void log_message(enum log_level level, const char *format, ...)
         return;
     va_list arguments;
     va_start(arguments, format);
-    write_line(format, arguments);
+    write_line(level, format, arguments);
     va_end(arguments);
 }
 
@@ -33,6 +41,6 @@ void log_failure(int error, const char *format, ...)
     va_list arguments;
     va_start(arguments, format);
     errno = abs(error);
-    write_line(format, arguments);
+    write_line(LOG_LEVEL_ERROR, format, arguments);
     va_end(arguments);
 }

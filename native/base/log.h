@@ -13,6 +13,10 @@ extern enum log_level log_threshold;
 /* Set while a progress line is on the terminal; the next message erases it. */
 extern bool log_erases_line;
 
+/* Gets each message's line, and its format, which tells one kind of message from another. */
+extern void (*log_writer)(enum log_level level, const char *format, const char *line);
+void log_write_text(enum log_level level, const char *format, const char *line);
+
 void log_message(enum log_level level, const char *format, ...) PRINTF(2);
 void log_failure(int error, const char *format, ...) PRINTF(2);
 

@@ -14,6 +14,9 @@ static const struct command {
 } commands[] = {
     {"record", FOR_RECORD, command_record, "[-- COMMAND...]",
      "Take one profile of the whole host, some processes, a cgroup or a command."},
+    {"agent", FOR_AGENT, command_agent, "", "Profile all the time, keep a history and upload it."},
+    {"config", FOR_AGENT, command_config, "check FILE | show",
+     "Check a config file, or show the settings that the agent would have."},
 };
 
 static void print_overview(FILE *stream)

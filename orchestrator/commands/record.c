@@ -1,13 +1,13 @@
 /* stackweave record: one profile. */
 #include <inttypes.h>
 #include <signal.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include "native/base/clock.h"
 #include "native/base/log.h"
 #include "orchestrator/commands/commands.h"
 #include "orchestrator/commands/launch.h"
+#include "orchestrator/commands/signals.h"
 #include "orchestrator/outputs/output.h"
 #include "orchestrator/outputs/summary.h"
 #include "orchestrator/profile/gaps.h"
@@ -25,6 +25,8 @@ struct recording {
     struct selection selection;
     struct launch launch;
     struct supervisor *supervisor;
+    struct profile_listener listener;
+    struct profile *profile;
     struct watch signals, deadline, progress;
     u64 started_at;
     u64 duration; /* 0 for no limit */
@@ -50,7 +52,7 @@ static void on_signal(struct watch *watch)
     struct recording *recording = CONTAINER_OF(watch, struct recording, signals);
     struct launch *launch = &recording->launch;
     struct signalfd_siginfo signal;
-    if (read(watch->fd, &signal, sizeof(signal)) != sizeof(signal))
+    if (!signals_take(watch, &signal))
         return;
     if (signal.ssi_signo == SIGCHLD) {
         recording->ending |= launch->pid && launch_wait(launch, WNOHANG);
@@ -95,31 +97,6 @@ static void end_progress(struct recording *recording)
     log_erases_line = false;
 }
 
-static sigset_t watched_signals(void)
-{
-    sigset_t signals;
-    (void)sigemptyset(&signals);
-    (void)sigaddset(&signals, SIGINT);
-    (void)sigaddset(&signals, SIGTERM);
-    (void)sigaddset(&signals, SIGHUP);
-    (void)sigaddset(&signals, SIGCHLD);
-    return signals;
-}
-
-/* Must come before any thread is started. */
-static int watch_signals(struct recording *recording)
-{
-    sigset_t signals = watched_signals();
-    (void)signal(SIGCHLD, SIG_DFL); /* were it ignored, there would be no exit status */
-    (void)signal(SIGPIPE, SIG_IGN);
-    (void)sigprocmask(SIG_BLOCK, &signals, NULL);
-    recording->signals.fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-    int r = or_errno(recording->signals.fd);
-    if (r >= 0)
-        r = loop_watch(&recording->signals, WATCH_READABLE);
-    return r < 0 ? log_error(r, "cannot watch for signals: %m; raise `ulimit -n`") : 0;
-}
-
 static int watch_time(struct recording *recording)
 {
     const struct settings *settings = recording->settings;
@@ -152,31 +129,33 @@ static int check_arguments(struct recording *recording)
     return r;
 }
 
-static int select_targets(struct recording *recording)
+static int select_command(struct recording *recording)
 {
-    const struct settings *settings = recording->settings;
-    if (settings->cgroup)
-        return selection_set_cgroup(&recording->selection, settings->cgroup);
-    if (settings->operands[0]) {
-        int r = launch_prepare(&recording->launch, settings->operands);
-        return r < 0 ? r : selection_add_pid(&recording->selection, (u32)recording->launch.pid);
-    }
-    int r = 0;
-    for (size_t i = 0; r == 0 && i < settings->pids.count; i++)
-        r = selection_add_pid(&recording->selection, settings->pids.items[i]);
-    return r;
+    int r = launch_prepare(&recording->launch, recording->settings->operands);
+    return r < 0 ? r : selection_add_pid(&recording->selection, (u32)recording->launch.pid);
+}
+
+static void take_profile(struct profile_listener *listener, struct profile *profile)
+{
+    CONTAINER_OF(listener, struct recording, listener)->profile = profile;
 }
 
 static int start(struct recording *recording)
 {
+    const struct settings *settings = recording->settings;
+    struct sampling sampling = {
+        .selection = &recording->selection,
+        .frequency = settings->frequency,
+        .on_cpu = true,
+    };
     int r = supervisor_check_proc();
     if (r == 0)
-        r = select_targets(recording);
+        r = settings->operands[0] ? select_command(recording)
+                                  : select_targets(settings, &recording->selection);
     if (r == 0)
-        r = watch_signals(recording);
+        r = signals_watch(&recording->signals);
     if (r == 0)
-        r = supervisor_start(&recording->selection, recording->settings->frequency,
-                             &recording->supervisor);
+        r = supervisor_start(&sampling, &recording->listener, &recording->supervisor);
     if (r == 0)
         r = watch_time(recording);
     if (r == 0 && recording->launch.pid)
@@ -234,6 +213,7 @@ int command_record(const struct settings *settings)
     struct recording recording = {
         .settings = settings,
         .launch.gate = -1,
+        .listener = {take_profile},
         .signals = {-1, on_signal},
         .deadline = {-1, on_deadline},
         .progress = {-1, on_progress},
@@ -247,17 +227,15 @@ int command_record(const struct settings *settings)
     while (!recording.ending && !supervisor_has_no_targets(recording.supervisor))
         loop_turn();
     recording.ending = true;
-    AUTO(profile) *profile = supervisor_finish(recording.supervisor, &recording.hurry);
+    supervisor_finish(recording.supervisor, &recording.hurry);
+    AUTO(profile) *profile = recording.profile;
     struct supervisor_counts counts = supervisor_counts(recording.supervisor);
     end_progress(&recording);
     r = deliver(&recording, profile, &counts);
     supervisor_free(STEAL(recording.supervisor));
 
     /* The profile is safe, so from here a signal may end us. Earlier ones have had their effect. */
-    sigset_t signals = watched_signals();
-    while (sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0) {
-    }
-    (void)sigprocmask(SIG_UNBLOCK, &signals, NULL);
+    signals_release();
     if (settings->upload && upload_profile(settings->upload, profile) < 0)
         r = -EIO;
     (void)launch_wait(&recording.launch, 0);

@@ -279,6 +279,14 @@ int config_resolve(const struct settings *given, const struct buffer *file,
     return 0;
 }
 
+int config_load(const struct settings *given, struct buffer *text, struct settings *ret)
+{
+    int r = config_file_read(config_file_path(given), text);
+    if (r < 0)
+        return config_file_log_error(r, config_file_path(given));
+    return config_resolve(given, text, &(struct buffer){0}, ret);
+}
+
 static void print_value(const struct given_value *value, FILE *stream)
 {
     static const char *const origins[] = {

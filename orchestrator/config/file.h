@@ -14,5 +14,8 @@ int config_file_log_error(int error, const char *path);
 int config_resolve(const struct settings *given, const struct buffer *file,
                    const struct buffer *remote, struct settings *ret);
 
+/* Reads the file into `text`, and works out the settings from it. */
+int config_load(const struct settings *given, struct buffer *text, struct settings *ret);
+
 /* Prints settings as a config file. */
 void config_print(const struct settings *settings, FILE *stream);

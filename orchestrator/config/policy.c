@@ -69,6 +69,15 @@ static void add_label(struct buffer *labels, const char *name, const char *value
     buffer_append(labels, value, strlen(value) + 1);
 }
 
+static void add_labels(struct buffer *labels, const struct text_list *list)
+{
+    ARRAY_FOREACH(label, *list) {
+        const char *value;
+        AUTO_FREE char *name = label_split(*label, &value);
+        add_label(labels, name, value);
+    }
+}
+
 struct ruling {
     enum profiling profiling;
     const char *service;
@@ -90,12 +99,9 @@ static struct ruling apply_rules(const struct policy *policy, char *const *facts
             continue;
         ruling.profiling = ruling.profiling ? ruling.profiling : rule->profiling;
         ruling.service = ruling.service ? ruling.service : rule->service;
-        ARRAY_FOREACH(label, rule->labels) {
-            const char *value;
-            AUTO_FREE char *name = label_split(*label, &value);
-            add_label(labels, name, value);
-        }
+        add_labels(labels, &rule->labels);
     }
+    add_labels(labels, &settings->labels);
     ruling.profiling = ruling.profiling ? ruling.profiling : settings->profiling;
     return ruling;
 }
@@ -130,6 +136,14 @@ bool policy_decide(const struct policy *policy, const struct candidate *candidat
     if (facts[FACT_OWN_CHOICE] && !parse_switch(facts[FACT_OWN_CHOICE], &wanted))
         return wanted;
     return ruling.profiling == PROFILING_ON;
+}
+
+bool policy_is_off_by_region(const struct policy *policy)
+{
+    ARRAY_FOREACH(rule, policy->settings->rules)
+        if (rule->match_region && rule->profiling > PROFILING_ON && matches_host(policy, rule))
+            return true;
+    return false;
 }
 
 bool policy_includes_host(const struct policy *policy)

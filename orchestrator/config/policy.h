@@ -14,13 +14,16 @@ struct policy {
 /* What is known of a process. */
 struct candidate {
     const struct workload *workload; /* NULL if it had gone before it could be read */
-    const char *service;             /* for want of a better name */
+    const char *service;             /* for want of a better name; may be NULL */
     enum runtime_id runtime;
 };
 
 /* Returns whether to profile it, and appends labels as NAME, NUL, VALUE, NUL. */
 bool policy_decide(const struct policy *policy, const struct candidate *candidate,
                    struct buffer *labels);
+
+/* Whether knowing the region switches anything off. */
+bool policy_is_off_by_region(const struct policy *policy);
 
 /* Whether the rollout includes this host. Raising the percentage only ever adds hosts. */
 bool policy_includes_host(const struct policy *policy);

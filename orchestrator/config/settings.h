@@ -75,6 +75,7 @@ struct settings {
     const char *config;
     enum profiling profiling;
     u32 rollout;
+    const char *host_name;
     struct text_list labels;
     ARRAY(struct rule) rules;
     ARRAY(struct destination_settings) destinations;

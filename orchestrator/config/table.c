@@ -29,6 +29,8 @@ const struct option_row option_rows[] = {
      "for the processes that no rule decides"},
     {"rollout", 0, "PERCENT", parse_percentage, FIELD(rollout), FOR_AGENT, OPTION_REMOTE, "100",
      "the share of hosts that sample, picked by host name"},
+    {"host-name", 0, "NAME", parse_text, FIELD(host_name), FOR_AGENT, 0, NULL,
+     "for rules, the rollout and uploads (the kernel's)"},
     {"label", 0, "NAME=VALUE", parse_label, FIELD(labels), FOR_AGENT, OPTION_REPEATS, NULL,
      "a label of this host; repeatable"},
     {"state-dir", 0, "FOLDER", parse_text, FIELD(delivery.state_folder), FOR_AGENT, 0,

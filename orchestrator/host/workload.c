@@ -34,6 +34,23 @@ void workload_release(struct workload *workload)
     free(workload);
 }
 
+void workload_keep_own_words(struct workload *workload, const struct workload *former)
+{
+    workload_set(workload, FACT_APPLICATION, former->facts[FACT_APPLICATION]);
+    workload_set(workload, FACT_OWN_SERVICE, former->facts[FACT_OWN_SERVICE]);
+    workload_set(workload, FACT_OWN_CHOICE, former->facts[FACT_OWN_CHOICE]);
+}
+
+struct workload *workload_after_exec(const struct workload *former, const char *executable)
+{
+    struct workload *workload = NEW(struct workload);
+    workload->references = 1;
+    workload_set(workload, FACT_EXECUTABLE, executable);
+    for (enum workload_fact fact = FACT_UNIT; fact < FACT_COUNT; fact++)
+        workload_set(workload, fact, former->facts[fact]);
+    return workload;
+}
+
 /* systemd writes some characters of a unit's name as \xNN. */
 static void unescape(char *name)
 {

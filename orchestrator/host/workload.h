@@ -32,6 +32,11 @@ struct workload *workload_read(u32 pid);
 struct workload *workload_hold(struct workload *workload);
 void workload_release(struct workload *workload);
 
+/* Servers overwrite their environment to change their title, so what it once said still counts. */
+void workload_keep_own_words(struct workload *workload, const struct workload *former);
+/* For a program that had gone before it could be read: what it has from the one that started it. */
+struct workload *workload_after_exec(const struct workload *former, const char *executable);
+
 /* Sets a fact that is not set yet, unless `text` is NULL or empty. */
 void workload_set(struct workload *workload, enum workload_fact fact, const char *text);
 

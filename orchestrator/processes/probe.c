@@ -9,6 +9,7 @@
 #include "orchestrator/processes/safe_open.h"
 
 #define MAPS_LINES_MAX (1U << 20)
+#define WORKLOAD_GOOD_FOR (60 * SECOND)
 
 static void plan_opening(struct probe *probe, const struct mapping *mapping)
 {
@@ -20,11 +21,22 @@ static void plan_opening(struct probe *probe, const struct mapping *mapping)
     ARRAY_PUSH(probe->openings, (struct opening){.mapping = *mapping, .fd = -1});
 }
 
+bool probe_workload_is_stale(const struct process *process, u64 now)
+{
+    char *const *facts = process->workload ? process->workload->facts : NULL;
+    bool lacks_name = facts && facts[FACT_CONTAINER_ID] && !facts[FACT_CONTAINER] &&
+                      now < process->born_at + WORKLOAD_GOOD_FOR;
+    return !process->workload_read_at ||
+           now > process->workload_read_at + (lacks_name ? SECOND : WORKLOAD_GOOD_FOR);
+}
+
 bool probe_plan(struct probe *probe, const struct process *process)
 {
     *probe = (struct probe){
         .pid = process->retired ? 0 : process->identity.pid,
         .tid = process->retired ? 0 : process->sampled_tid,
+        .parent_pid = process->workload ? 0 : process->parent_pid,
+        .wants_workload = probe_workload_is_stale(process, clock_now()),
         .wants_mappings = !process->has_all_mappings,
         .memory = -1,
         .root = -1,
@@ -39,7 +51,7 @@ bool probe_plan(struct probe *probe, const struct process *process)
     bool has_news = probe->wants_mappings || probe->openings.count > 0;
     probe->wants_memory =
         process->memory < 0 && !process->runtime_refused && (has_news || has_runtime);
-    return has_news || probe->wants_memory;
+    return has_news || probe->wants_memory || probe->wants_workload;
 }
 
 static void add_mapping(struct probe *probe, char *line)
@@ -122,6 +134,10 @@ void probe_run(struct probe *probe)
         read_mappings(probe, folder);
     ARRAY_FOREACH(opening, probe->openings)
         open_file(opening, folder, probe->root);
+    if (probe->wants_workload && probe->found_process)
+        probe->workload = workload_read(id);
+    if (probe->wants_workload && probe->parent_pid)
+        probe->parents_workload = probe->workload ? NULL : workload_read(probe->parent_pid);
 }
 
 static struct binary *binary_of(struct opening *opening, struct root *root)
@@ -134,8 +150,40 @@ static struct binary *binary_of(struct opening *opening, struct root *root)
     return binary_adopt(steal_fd(&opening->fd), &opening->identity, file->device, file->path, root);
 }
 
+/* The program is mapped below its libraries. */
+static const char *executable_of(const struct process *process)
+{
+    ARRAY_FOREACH(mapping, process->mappings.list)
+        if (mapping->file)
+            return mapping->file->path;
+    return NULL;
+}
+
+static void apply_workload(struct probe *probe, struct process *process)
+{
+    struct workload *former =
+        process->workload ? process->workload : STEAL(probe->parents_workload);
+    struct workload *found = probe->workload;
+    if (found && !process->retired) {
+        if (former && !process->workload_is_of_other_program)
+            workload_keep_own_words(found, former);
+        process->workload = STEAL(probe->workload);
+    } else if (former && process->workload_is_of_other_program) {
+        process->workload = workload_after_exec(former, executable_of(process));
+    } else {
+        process->workload = workload_hold(former);
+    }
+    process->workload_is_of_other_program = false;
+    process->workload_read_at = clock_now();
+    workload_release(former);
+    workload_release(probe->workload);
+    workload_release(probe->parents_workload);
+}
+
 void probe_apply(struct probe *probe, struct process *process)
 {
+    if (probe->wants_workload)
+        apply_workload(probe, process);
     /* After an exec or an exit, what /proc showed may have been another program. */
     if (!process->retired) {
         ARRAY_FOREACH(mapping, probe->mappings)

@@ -13,14 +13,20 @@ struct probe {
     u32 pid;
     u32 tid;
     bool wants_mappings;
+    u32 parent_pid; /* to ask in its place, if it has gone; or 0 */
     bool wants_memory;
+    bool wants_workload;
     ARRAY(struct opening) openings;
 
     bool found_process;
     ARRAY(struct mapping) mappings;
+    struct workload *workload, *parents_workload;
     int memory;
     int root;
 };
+
+/* A process can be moved to another cgroup, and a container's name can come late. */
+bool probe_workload_is_stale(const struct process *process, u64 now);
 
 /* Returns false if there is nothing to find out. */
 bool probe_plan(struct probe *probe, const struct process *process);

@@ -16,8 +16,20 @@ void process_release(struct process *process)
     if (process->layout && --process->layout->references == 0)
         free(process->layout);
     mappings_done(&process->mappings);
+    workload_release(process->workload);
+    buffer_done(&process->verdict.labels);
     close_fd(&process->memory);
     free(process);
+}
+
+const struct binary *process_runtime_binary(const struct process *process)
+{
+    ARRAY_FOREACH(mapping, process->mappings.list) {
+        const struct binary *binary = mapping_binary(mapping);
+        if (binary && binary->runtime > RUNTIME_native)
+            return binary;
+    }
+    return NULL;
 }
 
 static struct process *process_new(u32 pid, u64 time)
@@ -68,11 +80,16 @@ void processes_on_fork(struct process_table *table, u32 parent_pid, u32 child_pi
 {
     struct process *child = add_if_room(table, child_pid, time);
     const struct process *parent = processes_find(table, parent_pid);
+    if (child)
+        child->parent_pid = parent_pid;
     if (!child || !parent)
         return;
+    child->workload = workload_hold(parent->workload);
+    child->workload_is_of_other_program = parent->workload_is_of_other_program;
     mappings_copy(&child->mappings, &parent->mappings);
     child->has_all_mappings = parent->has_all_mappings;
     child->runtime_refused = parent->runtime_refused;
+    child->verdict.is_off = parent->verdict.is_off;
     child->space = parent->space;
     child->space_good_for = parent->space_good_for;
     child->layout = parent->layout;
@@ -82,9 +99,18 @@ void processes_on_fork(struct process_table *table, u32 parent_pid, u32 child_pi
 
 void processes_on_exec(struct process_table *table, u32 pid, u64 time)
 {
+    const struct process *former = processes_find(table, pid);
+    struct workload *workload = former ? workload_hold(former->workload) : NULL;
+    u32 parent_pid = former ? former->parent_pid : 0;
     struct process *process = add_if_room(table, pid, time);
-    if (process)
-        process->has_all_mappings = true;
+    if (!process) {
+        workload_release(workload);
+        return;
+    }
+    process->has_all_mappings = true;
+    process->parent_pid = parent_pid;
+    process->workload = workload;
+    process->workload_is_of_other_program = true;
 }
 
 void processes_on_map(struct process_table *table, u32 pid, const struct mapping *mapping, u64 time)

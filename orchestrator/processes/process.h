@@ -6,6 +6,7 @@
 #pragma once
 
 #include "bpf/records.h"
+#include "orchestrator/host/workload.h"
 #include "orchestrator/processes/mappings.h"
 #include "runtimes/attachment.h"
 #include "runtimes/list.h"
@@ -21,6 +22,13 @@ struct layout {
     struct attachment attachment;
 };
 
+/* What the policy says of a process. */
+struct verdict {
+    u32 policy_version; /* 0 until it has been asked */
+    bool is_off;
+    struct buffer labels;
+};
+
 struct process {
     u32 references;
     struct process_identity identity;
@@ -29,6 +37,12 @@ struct process {
     u64 born_at;     /* or 0, if before our time */
     u64 exited_at;   /* its first thread, which the others may outlive */
     u32 sampled_tid;
+    u32 parent_pid; /* or 0 */
+
+    struct workload *workload; /* its own once that has been read; before, its forebear's or NULL */
+    bool workload_is_of_other_program;
+    u64 workload_read_at; /* or 0 */
+    struct verdict verdict;
 
     struct mappings mappings;
     bool has_all_mappings;
@@ -59,6 +73,9 @@ struct process_table {
 
 struct process *process_hold(struct process *process);
 void process_release(struct process *process);
+
+/* The binary that holds its runtime, or NULL. */
+const struct binary *process_runtime_binary(const struct process *process);
 
 struct process *processes_find(const struct process_table *table, u32 pid);
 /* Adds a process of which nothing is known, in the place of any that had the PID. */

@@ -4,9 +4,10 @@ _Static_assert(sizeof(struct location) == sizeof(u64), "a location is an interne
 
 #define OVERFLOW_LOCATION 0
 
-void catalog_init(struct catalog *catalog)
+void catalog_init(struct catalog *catalog, const struct catalog *previous)
 {
-    *catalog = (struct catalog){.names = profile_new(&(struct profile_times){0})};
+    *catalog =
+        (struct catalog){.previous = previous, .names = profile_new(&(struct profile_times){0})};
     (void)catalog_fixed(
         catalog, &(struct frame){
                      .name = UNKNOWN_NAME,
@@ -17,16 +18,32 @@ void catalog_init(struct catalog *catalog)
 void catalog_done(struct catalog *catalog)
 {
     interner_done(&catalog->locations);
-    profile_free(catalog->names);
+    profile_free(STEAL(catalog->names));
     ARRAY_FREE(catalog->frames);
+}
+
+static void take_over_name(struct catalog *catalog, u32 number, const struct location_key *key)
+{
+    const struct catalog *previous = catalog->previous;
+    const struct interned *known =
+        previous ? interner_find(&previous->locations, key, sizeof(*key)) : NULL;
+    const struct location *location = known ? catalog_location(previous, known->index) : NULL;
+    for (u32 i = 0; location && !location->stand_in && i < location->frame_count; i++) {
+        struct frame frame =
+            profile_frame(previous->names, previous->frames.items[location->first + i]);
+        catalog_name(catalog, number, &frame);
+    }
 }
 
 u32 catalog_locate(struct catalog *catalog, const struct location_key *key)
 {
-    if (interner_count(&catalog->locations) < LOCATIONS_MAX)
-        return interner_add(&catalog->locations, key, sizeof(*key))->index;
-    const struct interned *known = interner_find(&catalog->locations, key, sizeof(*key));
-    return known ? known->index : OVERFLOW_LOCATION;
+    u32 count = interner_count(&catalog->locations);
+    const struct interned *entry = count < LOCATIONS_MAX
+                                       ? interner_add(&catalog->locations, key, sizeof(*key))
+                                       : interner_find(&catalog->locations, key, sizeof(*key));
+    if (entry && entry->index == count)
+        take_over_name(catalog, count, key);
+    return entry ? entry->index : OVERFLOW_LOCATION;
 }
 
 struct location *catalog_location(const struct catalog *catalog, u32 number)

@@ -36,15 +36,16 @@ struct location {
 } __attribute__((may_alias));
 
 struct catalog {
+    const struct catalog *previous; /* whose names a new location takes over, or NULL */
     struct interner locations;
     struct profile *names; /* holds frames, and no samples */
     ARRAY(u32) frames;     /* indexes into `names`: each location's, innermost first */
 };
 
-void catalog_init(struct catalog *catalog);
+void catalog_init(struct catalog *catalog, const struct catalog *previous);
 void catalog_done(struct catalog *catalog);
 
-/* Finds or adds, and returns the location's number. A new one has no frames. */
+/* Finds or adds, and returns the location's number. A new one may have no frames. */
 u32 catalog_locate(struct catalog *catalog, const struct location_key *key);
 struct location *catalog_location(const struct catalog *catalog, u32 number);
 const struct location_key *catalog_key(const struct catalog *catalog, u32 number);

@@ -3,6 +3,13 @@
 #define STACK_HEAD_BYTES offsetof(struct window_stack, locations)
 #define NOT_COPIED UINT32_MAX
 
+u32 window_label_set(struct window *window, const struct buffer *labels)
+{
+    return interner_add(&window->label_sets, labels->count ? labels->items : (const u8 *)"",
+                        labels->count)
+        ->index;
+}
+
 bool window_add(struct window *window, const struct window_stack *stack, size_t depth, u64 weight)
 {
     size_t size = STACK_HEAD_BYTES + depth * sizeof(u32);
@@ -18,6 +25,7 @@ bool window_add(struct window *window, const struct window_stack *stack, size_t 
 }
 
 struct conversion {
+    const struct window *window;
     const struct catalog *catalog;
     struct profile *profile;
     u32 *copies; /* for each of the catalog's frames, its index in the profile */
@@ -38,6 +46,21 @@ static void push_frames(struct conversion *conversion, u32 number)
     }
 }
 
+/* The process's name comes last, as the service of one of which nothing else is known. */
+static size_t list_labels(const struct window *window, const struct window_stack *stack,
+                          struct label labels[static SAMPLE_LABELS_MAX + 1])
+{
+    const char *at = interner_key(&window->label_sets, stack->label_set);
+    const char *end = at + interner_key_size(&window->label_sets, stack->label_set);
+    size_t count = 0;
+    for (; at < end && count < SAMPLE_LABELS_MAX; count++) {
+        labels[count] = (struct label){at, at + strlen(at) + 1};
+        at = labels[count].value + strlen(labels[count].value) + 1;
+    }
+    labels[count] = (struct label){"service", stack->thread.process_name};
+    return count + 1;
+}
+
 static void add_sample(struct conversion *conversion, const struct interned *entry)
 {
     const struct sampled_thread *thread = (const void *)entry->key;
@@ -46,6 +69,7 @@ static void add_sample(struct conversion *conversion, const struct interned *ent
     for (size_t i = 0; i < (entry->hh.keylen - STACK_HEAD_BYTES) / sizeof(u32); i++)
         push_frames(conversion, locations[i]);
 
+    struct label labels[SAMPLE_LABELS_MAX + 1];
     struct sample_owner owner = {
         .process = thread->process_name,
         .thread = thread->thread_name,
@@ -53,6 +77,8 @@ static void add_sample(struct conversion *conversion, const struct interned *ent
         .pid = thread->process.pid,
         .exec_generation = thread->process.exec_generation,
         .tid = thread->tid,
+        .labels = labels,
+        .label_count = list_labels(conversion->window, (const void *)entry->key, labels),
     };
     profile_add_sample(conversion->profile, SAMPLE_ON_CPU, &owner, conversion->frames.items,
                        conversion->frames.count, entry->value);
@@ -64,6 +90,7 @@ struct profile *window_to_profile(const struct window *window, const struct cata
     size_t size = interner_count(&catalog->names->frames) * sizeof(u32);
     AUTO_FREE u32 *copies = memset(allocate(size), 0xff, size);
     struct conversion conversion = {
+        .window = window,
         .catalog = catalog,
         .profile = profile_new(times),
         .copies = copies,
@@ -77,5 +104,6 @@ struct profile *window_to_profile(const struct window *window, const struct cata
 void window_done(struct window *window)
 {
     interner_done(&window->stacks);
+    interner_done(&window->label_sets);
     window->bytes = 0;
 }

@@ -10,14 +10,18 @@
 
 /* All zeroes is an empty one. */
 struct window {
-    struct interner stacks; /* the value is the weight */
+    struct interner stacks;     /* the value is the weight */
+    struct interner label_sets; /* each NAME, NUL, VALUE, NUL, and so on */
     size_t bytes;
 };
 
 struct window_stack {
     struct sampled_thread thread;
+    u32 label_set;
     u32 locations[WINDOW_DEPTH_MAX]; /* innermost first */
 };
+
+u32 window_label_set(struct window *window, const struct buffer *labels);
 
 /* Returns false, and adds nothing, if the stack is a new one of over two frames and there is no
  * room. */

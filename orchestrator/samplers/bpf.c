@@ -30,9 +30,9 @@ struct pieces {
     struct walk_cursor *cursor;
 };
 
-struct sampler {
+struct bpf {
+    struct sampler sampler;
     struct sampler_listener *listener;
-    u64 period;
     struct sampler_bpf *program;
     struct ring_buffer *ring;
     struct watch watch;
@@ -50,13 +50,13 @@ static void pieces_clear(struct pieces *pieces)
 
 static int on_record(void *context, void *data, UNUSED size_t size)
 {
-    struct sampler *sampler = context;
+    struct bpf *bpf = context;
     const struct record_header *header = data;
     if (header->type == RECORD_PROCESS) {
-        sampler->listener->announce(sampler->listener, data);
+        bpf->listener->announce(bpf->listener, data);
         return 0;
     }
-    struct pieces *pieces = &sampler->pieces[header->cpu];
+    struct pieces *pieces = &bpf->pieces[header->cpu];
     if (pieces->time != header->time) /* their sample was lost */
         pieces_clear(pieces);
     pieces->time = header->time;
@@ -72,9 +72,8 @@ static int on_record(void *context, void *data, UNUSED size_t size)
             .sample = data,
             .cursor = pieces->cursor,
             .memory = &pieces->memory,
-            .weight = sampler->period,
         };
-        sampler->listener->handle(sampler->listener, &capture);
+        bpf->listener->handle(bpf->listener, &capture);
         pieces_clear(pieces);
     }
     return 0;
@@ -82,7 +81,7 @@ static int on_record(void *context, void *data, UNUSED size_t size)
 
 static void on_wake_up(struct watch *watch)
 {
-    struct sampler_listener *listener = CONTAINER_OF(watch, struct sampler, watch)->listener;
+    struct sampler_listener *listener = CONTAINER_OF(watch, struct bpf, watch)->listener;
     listener->wake(listener);
 }
 
@@ -94,21 +93,22 @@ __attribute__((format(printf, 2, 0))) static int print_libbpf(enum libbpf_print_
     return vfprintf(stderr, format, arguments);
 }
 
-static u32 ring_bytes(const struct sampler *sampler)
+static u32 ring_bytes(const struct bpf *bpf, const struct sampling *sampling)
 {
-    u64 wanted = sampler->cpu_count * SECOND / sampler->period * RING_BYTES_PER_RATE;
+    u64 wanted = bpf->cpu_count * sampling->frequency * RING_BYTES_PER_RATE;
     u32 bytes = RING_BYTES_MIN;
     while (bytes < wanted && bytes < RING_BYTES_MAX)
         bytes *= 2;
     return bytes;
 }
 
-static int load(struct sampler *sampler, const struct selection *selection, u64 namespace_inode)
+static int load(struct bpf *bpf, const struct sampling *sampling, u64 namespace_inode)
 {
+    const struct selection *selection = sampling->selection;
     /* Before Linux 5.11, maps count as locked memory. */
     (void)setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY});
     (void)libbpf_set_print(print_libbpf);
-    struct sampler_bpf *program = sampler->program = sampler_bpf__open();
+    struct sampler_bpf *program = bpf->program = sampler_bpf__open();
     if (!program)
         return or_errno(-1);
     program->rodata->settings = (struct sampler_settings){
@@ -117,38 +117,38 @@ static int load(struct sampler *sampler, const struct selection *selection, u64 
         .selection = selection->kind,
         .cgroup_id = selection->cgroup_id,
         .cgroup_hierarchy = selection->cgroup_hierarchy,
-        .ring_bytes = ring_bytes(sampler),
+        .ring_bytes = ring_bytes(bpf, sampling),
     };
-    (void)bpf_map__set_max_entries(program->maps.ring, ring_bytes(sampler));
-    (void)bpf_map__set_max_entries(program->maps.captures, (u32)sampler->cpu_count);
+    (void)bpf_map__set_max_entries(program->maps.ring, ring_bytes(bpf, sampling));
+    (void)bpf_map__set_max_entries(program->maps.captures, (u32)bpf->cpu_count);
     (void)bpf_map__set_max_entries(program->maps.selected_pids,
                                    selection->kind == SELECT_PIDS ? PID_LIMIT / 64 : 1);
     return sampler_bpf__load(program);
 }
 
-static int select_pids(struct sampler *sampler, const struct selection *selection)
+static int select_pids(struct bpf *bpf, const struct selection *selection)
 {
     void *bits = mmap(NULL, SELECTION_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
-                      bpf_map__fd(sampler->program->maps.selected_pids), 0);
+                      bpf_map__fd(bpf->program->maps.selected_pids), 0);
     if (bits == MAP_FAILED)
         return or_errno(-1);
-    sampler->selected_pids = bits;
+    bpf->selected_pids = bits;
     ARRAY_FOREACH(pid, selection->pids)
-        sampler->selected_pids[*pid / 64] |= 1UL << *pid % 64;
+        bpf->selected_pids[*pid / 64] |= 1UL << *pid % 64;
     return 0;
 }
 
-static int connect_to_program(struct sampler *sampler, const struct selection *selection)
+static int connect_to_program(struct bpf *bpf, const struct selection *selection)
 {
-    int r = selection->kind == SELECT_PIDS ? select_pids(sampler, selection) : 0;
+    int r = selection->kind == SELECT_PIDS ? select_pids(bpf, selection) : 0;
     if (r < 0)
         return r;
-    sampler->watch = (struct watch){bpf_map__fd(sampler->program->maps.ring), on_wake_up};
-    sampler->ring = ring_buffer__new(sampler->watch.fd, on_record, sampler, NULL);
-    if (!sampler->ring)
+    bpf->watch = (struct watch){bpf_map__fd(bpf->program->maps.ring), on_wake_up};
+    bpf->ring = ring_buffer__new(bpf->watch.fd, on_record, bpf, NULL);
+    if (!bpf->ring)
         return or_errno(-1);
-    r = loop_watch(&sampler->watch, WATCH_WAKE_UPS);
-    return r < 0 ? r : sampler_bpf__attach(sampler->program);
+    r = loop_watch(&bpf->watch, WATCH_WAKE_UPS);
+    return r < 0 ? r : sampler_bpf__attach(bpf->program);
 }
 
 static const char *fix_for(int error)
@@ -158,85 +158,106 @@ static const char *fix_for(int error)
     return "it needs Linux 5.10 or later with BTF (--verbose shows details)";
 }
 
-int sampler_open(const struct selection *selection, u64 period, struct sampler_listener *listener,
-                 struct sampler **ret)
+static struct bpf *bpf_of(const struct sampler *sampler)
 {
-    AUTO(sampler) *sampler = NEW(struct sampler);
-    sampler->listener = listener;
-    sampler->period = period;
-    int cpu_count = libbpf_num_possible_cpus();
-    struct stat namespace;
-    if (cpu_count < 0 || stat("/proc/self/ns/pid", &namespace) < 0)
-        return log_error(-errno, "cannot read the host's facts: %m; mount /proc and /sys");
-    sampler->cpu_count = (size_t)cpu_count;
-    sampler->pieces = allocate(sampler->cpu_count * sizeof(*sampler->pieces));
-
-    int r = load(sampler, selection, namespace.st_ino);
-    if (r == 0)
-        r = connect_to_program(sampler, selection);
-    if (r < 0)
-        return log_error(r, "cannot load the BPF sampler: %m; %s", fix_for(r));
-    *ret = STEAL(sampler);
-    return 0;
+    return CONTAINER_OF(sampler, struct bpf, sampler);
 }
 
-int sampler_start(struct sampler *sampler)
+static void free_bpf(struct sampler *sampler)
+{
+    struct bpf *bpf = bpf_of(sampler);
+    perf_events_close(&bpf->clocks);
+    ring_buffer__free(bpf->ring);
+    if (bpf->selected_pids)
+        (void)munmap(bpf->selected_pids, SELECTION_BYTES);
+    sampler_bpf__destroy(bpf->program);
+    for (size_t i = 0; i < bpf->cpu_count; i++)
+        pieces_clear(&bpf->pieces[i]);
+    free(bpf->pieces);
+    free(bpf);
+}
+
+static int open_clocks(struct bpf *bpf, u64 period)
 {
     struct perf_event_attr attributes = {
         .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = sampler->period,
+        .sample_period = period,
         .disabled = true,
     };
-    int r = perf_events_open(&sampler->clocks, attributes);
+    int r = perf_events_open(&bpf->clocks, attributes);
     if (r < 0)
         return r;
-    int program = bpf_program__fd(sampler->program->progs.weave_sample);
-    ARRAY_FOREACH(fd, sampler->clocks.fds)
-        if (ioctl(*fd, PERF_EVENT_IOC_SET_BPF, program) < 0 ||
-            ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+    int program = bpf_program__fd(bpf->program->progs.weave_sample);
+    ARRAY_FOREACH(fd, bpf->clocks.fds)
+        if (ioctl(*fd, PERF_EVENT_IOC_SET_BPF, program) < 0)
             return log_error(-errno, "cannot start the BPF sampler: %m; %s", fix_for(-errno));
     return 0;
 }
 
-void sampler_stop(struct sampler *sampler)
+static int open_bpf(const struct sampling *sampling, struct sampler_listener *listener,
+                    struct sampler **ret)
 {
-    /* Closing takes much longer, and can wait. */
-    ARRAY_FOREACH(fd, sampler->clocks.fds)
-        (void)ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
+    int cpu_count = libbpf_num_possible_cpus();
+    struct stat namespace;
+    if (cpu_count < 0 || stat("/proc/self/ns/pid", &namespace) < 0)
+        return log_error(-errno, "cannot read the host's facts: %m; mount /proc and /sys");
+    struct bpf *bpf = NEW(struct bpf);
+    bpf->sampler.kind = &bpf_sampler;
+    bpf->listener = listener;
+    bpf->cpu_count = (size_t)cpu_count;
+    bpf->pieces = allocate(bpf->cpu_count * sizeof(*bpf->pieces));
+
+    int r = load(bpf, sampling, namespace.st_ino);
+    if (r == 0)
+        r = connect_to_program(bpf, sampling->selection);
+    if (r < 0)
+        r = log_error(r, "cannot load the BPF sampler: %m; %s", fix_for(r));
+    else if (sampling->on_cpu)
+        r = open_clocks(bpf, SECOND / sampling->frequency);
+    if (r < 0) {
+        free_bpf(&bpf->sampler);
+        return r;
+    }
+    bpf->sampler.store = &bpf->program->bss->store;
+    *ret = &bpf->sampler;
+    return 0;
 }
 
-void sampler_free(struct sampler *sampler)
+static int set_period(struct sampler *sampler, u64 period)
 {
-    if (!sampler)
-        return;
-    perf_events_close(&sampler->clocks);
-    ring_buffer__free(sampler->ring);
-    if (sampler->selected_pids)
-        (void)munmap(sampler->selected_pids, SELECTION_BYTES);
-    sampler_bpf__destroy(sampler->program);
-    for (size_t i = 0; i < sampler->cpu_count; i++)
-        pieces_clear(&sampler->pieces[i]);
-    free(sampler->pieces);
-    free(sampler);
+    struct bpf *bpf = bpf_of(sampler);
+    if (bpf->program->bss->period == period)
+        return 0;
+    bpf->program->bss->period = period;
+    ARRAY_FOREACH(fd, bpf->clocks.fds)
+        if ((period && ioctl(*fd, PERF_EVENT_IOC_PERIOD, &period) < 0) ||
+            ioctl(*fd, period ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) < 0)
+            return log_error(-errno, "cannot set the sampling frequency: %m");
+    return 0;
 }
 
-void sampler_drain(struct sampler *sampler)
+static void drain(struct sampler *sampler)
 {
-    (void)ring_buffer__consume(sampler->ring);
+    (void)ring_buffer__consume(bpf_of(sampler)->ring);
 }
 
-bool sampler_may_select(const struct sampler *sampler, u32 pid)
+static bool may_select(const struct sampler *sampler, u32 pid)
 {
-    return !sampler->selected_pids ||
-           (pid < PID_LIMIT && sampler->selected_pids[pid / 64] >> pid % 64 & 1);
+    const u64 *selected = bpf_of(sampler)->selected_pids;
+    return !selected || (pid < PID_LIMIT && selected[pid / 64] >> pid % 64 & 1);
 }
 
-u64 sampler_lost(const struct sampler *sampler)
+static u64 lost(const struct sampler *sampler)
 {
-    return sampler->program->bss->samples_lost;
+    return bpf_of(sampler)->program->bss->samples_lost;
 }
 
-struct store *sampler_store(const struct sampler *sampler)
-{
-    return &sampler->program->bss->store;
-}
+const struct sampler_kind bpf_sampler = {
+    .name = "bpf",
+    .open = open_bpf,
+    .free = free_bpf,
+    .set_period = set_period,
+    .drain = drain,
+    .may_select = may_select,
+    .lost = lost,
+};

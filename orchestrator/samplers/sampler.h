@@ -1,42 +1,56 @@
-/* The source of samples: a BPF program on each CPU's clock. */
+/* A source of samples. Each kind fills in one table of functions. */
 #pragma once
 
 #include "native/base/cleanup.h"
 #include "orchestrator/samplers/selection.h"
+
+/* What to sample, and how. */
+struct sampling {
+    const struct selection *selection;
+    u32 frequency;
+    bool on_cpu;
+    bool off_cpu;
+};
 
 /* A sample as it was taken. Lent for the length of a call. */
 struct capture {
     const struct sample_record *sample;
     const struct walk_cursor *cursor; /* of a deferred walk, else NULL */
     const struct buffer *memory;      /* copies, as struct process_memory takes them */
-    u64 weight;
 };
 
 struct sampler_listener {
-    /* It is time for sampler_drain(). */
+    /* It is time for drain(). */
     void (*wake)(struct sampler_listener *listener);
     void (*handle)(struct sampler_listener *listener, const struct capture *capture);
     /* A process that is worth knowing before its first sample. */
     void (*announce)(struct sampler_listener *listener, const struct process_record *record);
 };
 
-struct sampler;
+/* Each kind's own struct embeds this. */
+struct sampler {
+    const struct sampler_kind *kind;
+    struct store *store;
+};
 
-/* These two log their errors. */
-int sampler_open(const struct selection *selection, u64 period, struct sampler_listener *listener,
-                 struct sampler **ret);
-int sampler_start(struct sampler *sampler);
-void sampler_stop(struct sampler *sampler);
-void sampler_free(struct sampler *sampler);
-DEFINE_AUTO(sampler)
+struct sampler_kind {
+    const char *name;
+    /* Takes no samples until set_period(). Logs its errors. */
+    int (*open)(const struct sampling *sampling, struct sampler_listener *listener,
+                struct sampler **ret);
+    void (*free)(struct sampler *sampler);
 
-/* Hands the listener every sample so far. */
-void sampler_drain(struct sampler *sampler);
+    /* Starts sampling, or changes its pace with no gap. 0 pauses it. Logs its errors. */
+    int (*set_period)(struct sampler *sampler, u64 period);
+    /* Hands the listener every sample so far. */
+    void (*drain)(struct sampler *sampler);
 
-/* False only if the process is sure not to be sampled. */
-bool sampler_may_select(const struct sampler *sampler, u32 pid);
-u64 sampler_lost(const struct sampler *sampler);
-struct store *sampler_store(const struct sampler *sampler);
+    /* False only if the process is sure not to be sampled. */
+    bool (*may_select)(const struct sampler *sampler, u32 pid);
+    u64 (*lost)(const struct sampler *sampler);
+};
+
+extern const struct sampler_kind bpf_sampler;
 
 static inline const u64 *sample_kernel_frames(const struct sample_record *sample)
 {

@@ -62,6 +62,13 @@ void store_bind(struct store *store, const struct process_identity *process, u32
             __atomic_store_n(&set[way], 0, __ATOMIC_RELEASE);
 }
 
+void store_unbind_all(struct store *store)
+{
+    for (u32 set = 0; set < PROCESS_INDEX_SETS; set++)
+        for (u32 way = 0; way < INDEX_WAYS; way++)
+            __atomic_store_n(&store->process_index[set][way], 0, __ATOMIC_RELAXED);
+}
+
 void store_put_chunk(struct store *store, u32 module, u32 chunk, const union unwind_rule *rules,
                      size_t count)
 {
@@ -76,14 +83,19 @@ void store_put_chunk(struct store *store, u32 module, u32 chunk, const union unw
               store->chunk_head);
 }
 
+void store_forget_named(struct store *store)
+{
+    memset(store->named_filter, 0, sizeof(store->named_filter));
+    store->named_count = 0;
+}
+
 void store_mark_named(struct store *store, u32 scope, u64 key)
 {
     u64 hash = function_hash(scope, key);
     if (store_is_named(store, hash))
         return;
-    if (++store->named_count > NAMED_FUNCTIONS_MAX) {
-        memset(store->named_filter, 0, sizeof(store->named_filter));
-        store->named_count = 1;
-    }
+    if (store->named_count == NAMED_FUNCTIONS_MAX)
+        store_forget_named(store);
+    store->named_count++;
     store->named_filter[index_set(hash, NAMED_FILTER_WORDS)] |= named_filter_bits(hash);
 }

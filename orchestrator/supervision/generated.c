@@ -1,6 +1,6 @@
 /*
  * Names generated code from the JIT's own file. A JIT reuses addresses, so time is cut into
- * epochs, and an address is a new location in each. Epochs lengthen as a recording goes on, which
+ * epochs, and an address is a new location in each. Epochs lengthen as a window goes on, which
  * keeps the number of locations down.
  */
 #include "native/jit_map.h"
@@ -16,6 +16,7 @@
 struct open_question {
     struct jit_question question;
     u32 location;
+    u32 generation; /* of its catalog */
 };
 
 struct jit {
@@ -33,6 +34,7 @@ struct jit {
     struct job job;
     int found;
     struct request request;
+    u32 window;
     struct jit *prev, *next;
 };
 
@@ -77,7 +79,7 @@ static struct jit *jit_of(struct supervisor *supervisor, struct process *process
 
 u32 generated_locate(struct supervisor *supervisor, struct process *process, u64 address, u64 time)
 {
-    struct catalog *catalog = &supervisor->catalog;
+    struct catalog *catalog = supervisor->catalog;
     struct frame unnamed = gap_anonymous_code();
     struct jit *jit = jit_of(supervisor, process, time);
     if ((jit->fd < 0 && !jit->busy) || jit->questions.count == QUESTIONS_MAX)
@@ -92,7 +94,8 @@ u32 generated_locate(struct supervisor *supervisor, struct process *process, u64
     u32 number = catalog_locate(catalog, &key);
     if (catalog_location(catalog, number)->frame_count == 0) {
         catalog_name_for_now(catalog, number, &unnamed);
-        ARRAY_PUSH(jit->questions, (struct open_question){{address, time, 0}, number});
+        ARRAY_PUSH(jit->questions,
+                   (struct open_question){{address, time, 0}, number, supervisor->generation});
     }
     return number;
 }
@@ -100,17 +103,24 @@ u32 generated_locate(struct supervisor *supervisor, struct process *process, u64
 static void on_answered(struct request *request, struct message *reply)
 {
     struct jit *jit = CONTAINER_OF(request, struct jit, request);
-    struct catalog *catalog = &jit->supervisor->catalog;
     struct frame frame;
-    for (size_t index; part_take_frame(reply, &index, &frame) && index < jit->asked;)
-        catalog_name(catalog, jit->questions.items[index].location, &frame);
+    for (size_t index; part_take_frame(reply, &index, &frame) && index < jit->asked;) {
+        const struct open_question *open = &jit->questions.items[index];
+        struct catalog *catalog = windows_catalog(jit->supervisor, open->generation);
+        if (catalog)
+            catalog_name(catalog, open->location, &frame);
+    }
 
     size_t kept = 0;
-    for (size_t i = jit->is_final ? jit->asked : 0; i < jit->questions.count; i++)
-        if (catalog_location(catalog, jit->questions.items[i].location)->stand_in)
-            jit->questions.items[kept++] = jit->questions.items[i];
+    for (size_t i = jit->is_final ? jit->asked : 0; i < jit->questions.count; i++) {
+        const struct open_question *open = &jit->questions.items[i];
+        const struct catalog *catalog = windows_catalog(jit->supervisor, open->generation);
+        if (catalog && catalog_location(catalog, open->location)->stand_in)
+            jit->questions.items[kept++] = *open;
+    }
     jit->questions.count = kept;
     jit->busy = false;
+    windows_got_names(jit->supervisor, jit->window);
 }
 
 static int compare_addresses(const void *a, const void *b)
@@ -124,6 +134,7 @@ static void end_epoch(struct jit *jit, u64 now)
     jit->epoch++;
     jit->epoch_start = now;
     jit->asked = jit->questions.count;
+    jit->window = windows_await_names(jit->supervisor);
     jit->busy = true;
     qsort(jit->questions.items, jit->asked, sizeof(struct open_question), compare_addresses);
     AUTO_FREE struct jit_question *questions = allocate(jit->asked * sizeof(*questions));
@@ -150,14 +161,15 @@ static void forget(struct jit *jit)
     free(jit);
 }
 
-void generated_ask(struct supervisor *supervisor, u64 now, bool is_final)
+void generated_ask(struct supervisor *supervisor, u64 now, enum generated_urgency urgency)
 {
-    u64 epoch_length = (now - supervisor->started_at) / EPOCHS_PER_AGE;
+    u64 age = now - LESSER(supervisor->open.opened_at, now);
+    u64 epoch_length = urgency == GENERATED_WHEN_DUE ? age / EPOCHS_PER_AGE : 0;
     struct jit *jit, *next;
     DL_FOREACH_SAFE(supervisor->jits, jit, next) {
         if (jit->busy)
             continue;
-        jit->is_final = is_final || jit->process->retired;
+        jit->is_final = urgency == GENERATED_FINALLY || jit->process->retired;
         if (jit->questions.count > 0 && (jit->is_final || now - jit->epoch_start >= epoch_length))
             end_epoch(jit, now);
         else if (jit->process->retired)

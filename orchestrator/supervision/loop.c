@@ -26,6 +26,8 @@ int loop_watch_timer(struct watch *watch, u64 interval)
     struct timespec time = {.tv_sec = (time_t)(interval / SECOND),
                             .tv_nsec = (long)(interval % SECOND)};
     struct itimerspec timer = {.it_value = time, .it_interval = time};
+    if (watch->fd >= 0)
+        return or_errno(timerfd_settime(watch->fd, 0, &timer, NULL));
     watch->fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     if (watch->fd < 0 || timerfd_settime(watch->fd, 0, &timer, NULL) < 0)
         return or_errno(-1);

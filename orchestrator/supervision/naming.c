@@ -14,6 +14,8 @@
 struct naming {
     struct request request;
     struct supervisor *supervisor;
+    struct catalog *catalog;
+    u32 window;
     ARRAY(u32) locations;
     struct binary *binary;
 };
@@ -24,10 +26,23 @@ struct runtime_naming {
     ARRAY(struct raw_frame) frames;
 };
 
+static void naming_begin(struct naming *naming, struct supervisor *supervisor)
+{
+    naming->supervisor = supervisor;
+    naming->catalog = supervisor->catalog;
+    naming->window = windows_await_names(supervisor);
+}
+
+static void naming_end(struct naming *naming)
+{
+    ARRAY_FREE(naming->locations);
+    windows_got_names(naming->supervisor, naming->window);
+}
+
 /* Takes the frames in a reply, and gives `stand_in` to the locations that got none. */
 static void take_names(struct naming *naming, struct message *reply, struct frame stand_in)
 {
-    struct catalog *catalog = &naming->supervisor->catalog;
+    struct catalog *catalog = naming->catalog;
     struct frame frame;
     for (size_t index; part_take_frame(reply, &index, &frame) && index < naming->locations.count;)
         catalog_name(catalog, naming->locations.items[index], &frame);
@@ -47,8 +62,8 @@ static bool wants_first_name(struct location *location)
 u32 naming_kernel(struct supervisor *supervisor, u64 address)
 {
     struct location_key key = {.kind = LOCATION_KERNEL, .key = address};
-    u32 number = catalog_locate(&supervisor->catalog, &key);
-    if (wants_first_name(catalog_location(&supervisor->catalog, number)))
+    u32 number = catalog_locate(supervisor->catalog, &key);
+    if (wants_first_name(catalog_location(supervisor->catalog, number)))
         ARRAY_PUSH(supervisor->unnamed_kernel, number);
     return number;
 }
@@ -56,8 +71,8 @@ u32 naming_kernel(struct supervisor *supervisor, u64 address)
 u32 naming_native(struct supervisor *supervisor, struct binary *binary, u64 file_offset)
 {
     struct location_key key = {.kind = LOCATION_NATIVE, .scope = binary->id, .key = file_offset};
-    u32 number = catalog_locate(&supervisor->catalog, &key);
-    if (wants_first_name(catalog_location(&supervisor->catalog, number)))
+    u32 number = catalog_locate(supervisor->catalog, &key);
+    if (wants_first_name(catalog_location(supervisor->catalog, number)))
         ARRAY_PUSH(binary->unnamed, number);
     return number;
 }
@@ -77,7 +92,7 @@ static void on_addresses_named(struct request *request, struct message *reply)
                               : gap_unnamed(FRAME_KERNEL));
     binary_release(naming->binary);
     close_fd(&request->fd);
-    ARRAY_FREE(naming->locations);
+    naming_end(naming);
 }
 
 /* Takes `numbers`. `binary` is NULL for the kernel. */
@@ -86,7 +101,7 @@ static void ask_for_addresses(struct supervisor *supervisor, struct binary *bina
 {
     struct naming *naming = NEW(struct naming);
     struct request *request = &naming->request;
-    naming->supervisor = supervisor;
+    naming_begin(naming, supervisor);
     naming->locations.items = numbers;
     naming->locations.count = count;
     *request = (struct request){.type = REQUEST_NAME_NATIVE, .fd = -1, .done = on_addresses_named};
@@ -98,10 +113,10 @@ static void ask_for_addresses(struct supervisor *supervisor, struct binary *bina
         request->fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
     }
 
-    qsort_r(numbers, count, sizeof(*numbers), compare_addresses, &supervisor->catalog);
+    qsort_r(numbers, count, sizeof(*numbers), compare_addresses, supervisor->catalog);
     AUTO_FREE u64 *addresses = allocate(count * sizeof(*addresses));
     for (size_t i = 0; i < count; i++)
-        addresses[i] = catalog_key(&supervisor->catalog, numbers[i])->key;
+        addresses[i] = catalog_key(supervisor->catalog, numbers[i])->key;
     PART_PUT_ARRAY(&request->body, addresses, count);
     helpers_submit(RUNTIME_native, request);
 }
@@ -137,15 +152,15 @@ u32 naming_runtime(struct supervisor *supervisor, const struct walked_sample *wa
         .position = frame->position,
         .type = frame->type,
     };
-    u32 number = catalog_locate(&supervisor->catalog, &key);
-    struct location *location = catalog_location(&supervisor->catalog, number);
+    u32 number = catalog_locate(supervisor->catalog, &key);
+    struct location *location = catalog_location(supervisor->catalog, number);
     if (is_settled(location)) {
         if (walked->capture.sample->wants_names)
             store_mark_named(supervisor->store, key.scope, key.key);
     } else if (!location->asked) {
         if (!*batch) {
             *batch = NEW(struct runtime_naming);
-            (*batch)->naming.supervisor = supervisor;
+            naming_begin(&(*batch)->naming, supervisor);
         }
         location->asked = true;
         location->attempts++;
@@ -163,11 +178,11 @@ static void on_runtime_named(struct request *request, struct message *reply)
     const struct layout *layout = batch->process->layout;
     take_names(&batch->naming, reply, gap_unnamed(runtime_facts[layout->runtime].kind));
     ARRAY_FOREACH(number, batch->naming.locations)
-        if (is_settled(catalog_location(&supervisor->catalog, *number)))
+        if (is_settled(catalog_location(batch->naming.catalog, *number)))
             store_mark_named(supervisor->store, layout->scope,
-                             catalog_key(&supervisor->catalog, *number)->key);
+                             catalog_key(batch->naming.catalog, *number)->key);
     process_release(batch->process);
-    ARRAY_FREE(batch->naming.locations);
+    naming_end(&batch->naming);
 }
 
 void naming_ask_runtime(struct runtime_naming *batch, const struct walked_sample *walked)

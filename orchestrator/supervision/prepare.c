@@ -45,6 +45,12 @@ void request_put_target(struct request *request, const struct process *process, 
 static void put_space(struct store *store, struct process *process, u64 now)
 {
     const struct layout *layout = process->layout;
+    process->space_good_for = UINT64_MAX;
+    if (process->verdict.is_off) {
+        process->space = store_put_space(store, (struct stored_space){.is_off = true}, NULL, 0,
+                                         &(struct buffer){0});
+        return;
+    }
     struct stored_space space = {
         .scope = layout ? layout->scope : 0,
         .runtime = layout ? layout->runtime : RUNTIME_native,
@@ -57,7 +63,6 @@ static void put_space(struct store *store, struct process *process, u64 now)
     process->space = store_put_space(store, space, layout ? layout->attachment.layout : NULL,
                                      layout ? layout->attachment.layout_size : 0, &ranges);
 
-    process->space_good_for = UINT64_MAX;
     ARRAY_FOREACH(mapping, process->mappings.list)
         if (mapping->replaced_at > settled_by)
             process->space_good_for =
@@ -71,6 +76,7 @@ void prepare_publish(struct supervisor *supervisor, struct process *process, u64
     if (time > process->space_good_for || !store_space_is_fresh(supervisor->store, process->space))
         put_space(supervisor->store, process, time);
     store_bind(supervisor->store, &process->identity, process->space);
+    supervisor->any_off |= process->verdict.is_off;
 }
 
 static void finish(struct preparation *preparation)
@@ -136,21 +142,13 @@ static void on_attached(struct request *request, struct message *reply)
     finish(preparation);
 }
 
-static const struct binary *binary_with_runtime(const struct process *process)
-{
-    ARRAY_FOREACH(mapping, process->mappings.list) {
-        const struct binary *binary = mapping_binary(mapping);
-        if (binary && binary->runtime > RUNTIME_native)
-            return binary;
-    }
-    return NULL;
-}
-
 static void attach(struct preparation *preparation)
 {
     struct process *process = preparation->process;
-    const struct binary *binary = binary_with_runtime(process);
-    if (!binary || process->layout || process->runtime_refused || process->memory < 0) {
+    const struct binary *binary = process_runtime_binary(process);
+    verdict_renew(preparation->supervisor, process);
+    if (!binary || process->verdict.is_off || process->layout || process->runtime_refused ||
+        process->memory < 0) {
         process->attach_again_at = 0;
         finish(preparation);
         return;

@@ -1,4 +1,5 @@
 /* Takes in samples, and holds those that must wait for their process or for a helper's walk. */
+#include "orchestrator/processes/probe.h"
 #include "orchestrator/samplers/store_writer.h"
 #include "orchestrator/supervision/state.h"
 
@@ -48,7 +49,6 @@ static struct held_sample *hold(struct supervisor *supervisor, const struct capt
     held->capture = (struct capture){
         .sample = memcpy(held->record, capture->sample, size),
         .memory = &held->memory,
-        .weight = capture->weight,
     };
     if (capture->cursor)
         held->capture.cursor = memcpy(&held->cursor, capture->cursor, sizeof(held->cursor));
@@ -117,7 +117,7 @@ static void on_walked(struct request *request, struct message *reply)
 static void go_on(struct held_sample *held)
 {
     struct process *process = held->process;
-    if (!held->capture.cursor || !process->has_all_mappings) {
+    if (!held->capture.cursor || !process->has_all_mappings || process->verdict.is_off) {
         add_as_it_is(held->supervisor, &held->capture, process, WALK_PROCESS_GONE);
         held_sample_free(held);
         return;
@@ -153,16 +153,20 @@ u64 samples_last_waiting(const struct process *process)
 void samples_receive(struct supervisor *supervisor, const struct capture *capture)
 {
     const struct sample_record *sample = capture->sample;
-    if (!sample->in_user_process || sample->stack_status == WALK_32_BIT) {
+    if (sample->is_kernel_thread) {
         add_as_it_is(supervisor, capture, NULL, WALK_WHOLE);
         return;
     }
     struct process *process =
         processes_match(&supervisor->processes, &sample->thread.process, sample->header.time);
     process->sampled_tid = sample->thread.tid;
-    if (process->attach_again_at && sample->header.time > process->attach_again_at &&
-        !process->preparing)
-        process->prepared = false;
+    if (process->prepared && !process->preparing) {
+        u64 time = sample->header.time;
+        (void)verdict_of(supervisor, process);
+        if ((process->attach_again_at && time > process->attach_again_at) ||
+            probe_workload_is_stale(process, time))
+            process->prepared = false;
+    }
 
     bool is_ready = process->prepared && !process->preparing;
     if (is_ready)

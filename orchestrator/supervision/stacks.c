@@ -48,7 +48,7 @@ static void merge_user_frames(const struct walked_sample *walked, struct merged 
 
 static u32 locate_fixed(struct supervisor *supervisor, struct frame frame)
 {
-    return catalog_fixed(&supervisor->catalog, &frame);
+    return catalog_fixed(supervisor->catalog, &frame);
 }
 
 /* `*mapping` is that of the frame before, which is most often this frame's too. */
@@ -104,6 +104,13 @@ void stacks_add(struct supervisor *supervisor, const struct walked_sample *walke
     static struct merged merged;
     static struct window_stack stack;
     const struct sample_record *sample = walked->capture.sample;
+    const struct verdict *verdict = verdict_of(supervisor, walked->process);
+    if (verdict->is_off) {
+        supervisor->counts.discarded++;
+        return;
+    }
+    struct window *window = &supervisor->open.on_cpu;
+    stack.label_set = window_label_set(window, &verdict->labels);
     stack.thread = sample->thread;
     clean_name(stack.thread.process_name);
     clean_name(stack.thread.thread_name);
@@ -119,10 +126,10 @@ void stacks_add(struct supervisor *supervisor, const struct walked_sample *walke
     if (status != WALK_WHOLE)
         stack.locations[depth++] = locate_fixed(supervisor, gap_truncated(status));
 
-    if (!window_add(&supervisor->window, &stack, depth, walked->capture.weight)) {
+    if (!window_add(window, &stack, depth, sample->weight)) {
         status = WALK_OVERLOADED;
         stack.locations[1] = locate_fixed(supervisor, gap_truncated(status));
-        (void)window_add(&supervisor->window, &stack, 2, walked->capture.weight);
+        (void)window_add(window, &stack, 2, sample->weight);
     }
     supervisor->counts.samples++;
     supervisor->counts.by_status[status]++;

@@ -3,7 +3,8 @@
  * - prepare.c finds out about its process, if need be, while the sample waits;
  * - samples.c has a helper finish a deferred walk;
  * - stacks.c merges its frames and adds the stack to the window;
- * - naming.c and generated.c have helpers name its new locations.
+ * - naming.c and generated.c have helpers name its new locations;
+ * - windows.c turns the window into a profile.
  */
 #pragma once
 
@@ -15,7 +16,18 @@
 #include "orchestrator/supervision/loop.h"
 #include "orchestrator/supervision/supervisor.h"
 
+/* A window, with what it takes to make a profile of it. */
+struct stretch {
+    u32 number;
+    u32 awaited; /* requests for names */
+    u64 opened_at;
+    struct profile_times times;
+    struct window on_cpu;
+    const struct catalog *catalog; /* set from its close until it is handed over */
+};
+
 struct supervisor {
+    struct profile_listener *listener;
     struct sampler *sampler;
     struct sampler_listener sampler_listener;
     struct store *store;
@@ -31,18 +43,24 @@ struct supervisor {
     struct interner refusals_logged;
     size_t held_bytes;
 
-    struct catalog catalog;
+    struct policy policy;
+    u32 policy_version;
+    bool any_off;
+    struct verdict kernel_verdict;
+
+    struct catalog catalogs[2];
+    struct catalog *catalog; /* the current one */
+    u32 generation;
+    u32 generation_windows;
     ARRAY(u32) unnamed_kernel;
-    struct window window;
-    struct profile_times times;
-    u64 started_at;
+    struct stretch open, closed;
     struct supervisor_counts counts;
 };
 
 /* A sample whose walks are over. */
 struct walked_sample {
     struct capture capture;
-    struct process *process; /* NULL if it has no user stack */
+    struct process *process; /* NULL for a kernel thread */
     struct frame_list stack;
 };
 
@@ -66,6 +84,22 @@ void samples_release(struct process *process, u64 time);
 /* The time of the last sample that waits for the process, or 0. */
 u64 samples_last_waiting(const struct process *process);
 
+/* verdicts.c. `process` is NULL for a kernel thread. */
+const struct verdict *verdict_of(struct supervisor *supervisor, struct process *process);
+/* For when more is known of the process. */
+void verdict_renew(struct supervisor *supervisor, struct process *process);
+
+/* windows.c */
+void windows_start(struct supervisor *supervisor);
+void windows_done(struct supervisor *supervisor);
+/* No other window may be waiting for its names. */
+void windows_close(struct supervisor *supervisor, u64 now, bool is_last);
+/* Keeps the open window until windows_got_names() is called with the result. */
+u32 windows_await_names(struct supervisor *supervisor);
+void windows_got_names(struct supervisor *supervisor, u32 number);
+/* NULL once that generation is gone. */
+struct catalog *windows_catalog(struct supervisor *supervisor, u32 generation);
+
 /* stacks.c */
 void stacks_add(struct supervisor *supervisor, const struct walked_sample *walked);
 
@@ -82,5 +116,9 @@ void naming_ask_kernel(struct supervisor *supervisor);
 
 /* generated.c */
 u32 generated_locate(struct supervisor *supervisor, struct process *process, u64 address, u64 time);
-/* If `is_final`, what cannot be named now never will be. */
-void generated_ask(struct supervisor *supervisor, u64 now, bool is_final);
+enum generated_urgency {
+    GENERATED_WHEN_DUE,
+    GENERATED_NOW,
+    GENERATED_FINALLY, /* what cannot be named now never will be */
+};
+void generated_ask(struct supervisor *supervisor, u64 now, enum generated_urgency urgency);

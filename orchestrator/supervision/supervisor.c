@@ -13,7 +13,7 @@
 void supervisor_drain(struct supervisor *supervisor)
 {
     u64 now = clock_now();
-    sampler_drain(supervisor->sampler);
+    supervisor->sampler->kind->drain(supervisor->sampler);
     process_events_deliver(supervisor->events, now);
 }
 
@@ -63,6 +63,7 @@ static void on_event(struct process_event_listener *listener, const struct proce
 {
     struct supervisor *supervisor = CONTAINER_OF(listener, struct supervisor, event_listener);
     struct process_table *processes = &supervisor->processes;
+    const struct sampler *sampler = supervisor->sampler;
     if (event->type == EVENT_LOST) {
         supervisor->counts.events_lost++;
         processes_retire_all(processes);
@@ -72,9 +73,9 @@ static void on_event(struct process_event_listener *listener, const struct proce
         processes_on_exit(processes, event->pid, event->time);
     } else if (event->type == EVENT_FORK) {
         /* The child's own mark is set a moment after this event. */
-        if (sampler_may_select(supervisor->sampler, event->parent))
+        if (sampler->kind->may_select(sampler, event->parent))
             processes_on_fork(processes, event->parent, event->pid, event->time);
-    } else if (sampler_may_select(supervisor->sampler, event->pid)) {
+    } else if (sampler->kind->may_select(sampler, event->pid)) {
         processes_on_exec(processes, event->pid, event->time);
     }
 }
@@ -103,7 +104,7 @@ static void on_tick(struct watch *watch)
     loop_acknowledge(watch);
     supervisor_drain(supervisor);
     processes_sweep(&supervisor->processes, now - TICK / 4);
-    generated_ask(supervisor, now, false);
+    generated_ask(supervisor, now, GENERATED_WHEN_DUE);
     close_spare_binaries(supervisor, now);
     helpers_tick(now);
 }
@@ -125,26 +126,35 @@ static void raise_descriptor_limit(void)
         (void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-int supervisor_start(const struct selection *selection, u32 frequency, struct supervisor **ret)
+int supervisor_set_frequency(struct supervisor *supervisor, u32 frequency)
 {
+    u64 period = frequency ? SECOND / frequency : 0;
+    if (period)
+        supervisor->open.times.period = period;
+    return supervisor->sampler->kind->set_period(supervisor->sampler, period);
+}
+
+int supervisor_start(const struct sampling *sampling, struct profile_listener *listener,
+                     struct supervisor **ret)
+{
+    const struct selection *selection = sampling->selection;
     AUTO(supervisor) *supervisor = NEW(struct supervisor);
+    supervisor->listener = listener;
+    supervisor->policy_version = 1;
     supervisor->sampler_listener =
         (struct sampler_listener){on_sampler_wake, on_sample, on_announced};
     supervisor->event_listener = (struct process_event_listener){on_events_wake, on_event};
     supervisor->tick = (struct watch){.fd = -1, .ready = on_tick};
     supervisor->processes.on_retire = on_retire;
     supervisor->selects_pids = selection->kind == SELECT_PIDS;
-    supervisor->times.period = SECOND / frequency;
-    catalog_init(&supervisor->catalog);
     raise_descriptor_limit();
 
-    int r = sampler_open(selection, supervisor->times.period, &supervisor->sampler_listener,
-                         &supervisor->sampler);
+    int r = bpf_sampler.open(sampling, &supervisor->sampler_listener, &supervisor->sampler);
     if (r == 0)
         r = process_events_open(&supervisor->event_listener, &supervisor->events);
     if (r < 0)
         return r;
-    supervisor->store = sampler_store(supervisor->sampler);
+    supervisor->store = supervisor->sampler->store;
     r = workers_start();
     if (r == 0)
         r = loop_watch_timer(&supervisor->tick, TICK);
@@ -153,9 +163,8 @@ int supervisor_start(const struct selection *selection, u32 frequency, struct su
 
     ARRAY_FOREACH(pid, selection->pids)
         (void)processes_add(&supervisor->processes, *pid, 0);
-    supervisor->times.start = clock_read(CLOCK_REALTIME);
-    supervisor->started_at = clock_now();
-    r = sampler_start(supervisor->sampler);
+    windows_start(supervisor);
+    r = supervisor_set_frequency(supervisor, sampling->frequency);
     if (r == 0)
         *ret = STEAL(supervisor);
     return r;
@@ -169,9 +178,10 @@ void supervisor_free(struct supervisor *supervisor)
     processes_retire_all(&supervisor->processes);
     close_fd(&supervisor->tick.fd);
     process_events_free(supervisor->events);
-    sampler_free(supervisor->sampler);
-    window_done(&supervisor->window);
-    catalog_done(&supervisor->catalog);
+    if (supervisor->sampler)
+        supervisor->sampler->kind->free(supervisor->sampler);
+    windows_done(supervisor);
+    buffer_done(&supervisor->kernel_verdict.labels);
     interner_done(&supervisor->refusals_logged);
     ARRAY_FREE(supervisor->unnamed_kernel);
     free(supervisor);
@@ -180,7 +190,7 @@ void supervisor_free(struct supervisor *supervisor)
 struct supervisor_counts supervisor_counts(const struct supervisor *supervisor)
 {
     struct supervisor_counts counts = supervisor->counts;
-    counts.lost = sampler_lost(supervisor->sampler);
+    counts.lost = supervisor->sampler->kind->lost(supervisor->sampler);
     return counts;
 }
 
@@ -196,24 +206,19 @@ static void settle(const bool *hurry)
     u64 deadline = clock_now() + WORKER_PATIENCE;
     while (!*hurry && (!helpers_are_idle() || (!workers_are_idle() && clock_now() < deadline)))
         loop_turn();
+    if (*hurry)
+        helpers_stop();
 }
 
-struct profile *supervisor_finish(struct supervisor *supervisor, const bool *hurry)
+void supervisor_finish(struct supervisor *supervisor, const bool *hurry)
 {
-    sampler_stop(supervisor->sampler);
-    supervisor->times.duration = clock_now() - supervisor->started_at;
+    (void)supervisor_set_frequency(supervisor, 0);
+    u64 now = clock_now();
     supervisor_drain(supervisor);
     settle(hurry);
     prepare_abandon_all(supervisor);
-    if (*hurry)
-        helpers_stop();
     settle(hurry);
-
-    generated_ask(supervisor, clock_now(), true);
-    naming_ask_kernel(supervisor);
-    for (struct binary *binary = binaries_first(); binary; binary = binaries_next(binary))
-        naming_ask_native(supervisor, binary);
+    windows_close(supervisor, now, true);
     settle(hurry);
     helpers_stop();
-    return window_to_profile(&supervisor->window, &supervisor->catalog, &supervisor->times);
 }

@@ -1,16 +1,23 @@
-/* Turns a selection of processes into a profile. It works while the caller turns the event loop. */
+/* Turns a selection of processes into profiles. It works while the caller turns the event loop. */
 #pragma once
 
+#include "orchestrator/config/policy.h"
 #include "orchestrator/profile/profile.h"
-#include "orchestrator/samplers/selection.h"
+#include "orchestrator/samplers/sampler.h"
 
 struct supervisor_counts {
     u64 samples;
     u64 lost;                         /* for want of room in the ring buffer */
+    u64 discarded;                    /* of processes that turned out to be switched off */
     u64 by_status[WALK_STATUS_COUNT]; /* WALK_WHOLE, or why the stack was truncated */
     u64 deferred;                     /* walks that a helper finished */
     u64 runtime_missed;               /* samples that lack a runtime's frames */
     u64 events_lost;                  /* times that the process table had to be learned anew */
+};
+
+struct profile_listener {
+    /* Takes the profile of a closed window. */
+    void (*take)(struct profile_listener *listener, struct profile *profile);
 };
 
 struct supervisor;
@@ -19,14 +26,33 @@ struct supervisor;
 int supervisor_check_proc(void);
 
 /* Starts sampling. Logs its errors. */
-int supervisor_start(const struct selection *selection, u32 frequency, struct supervisor **ret);
+int supervisor_start(const struct sampling *sampling, struct profile_listener *listener,
+                     struct supervisor **ret);
 void supervisor_free(struct supervisor *supervisor);
 DEFINE_AUTO(supervisor)
+
+/* 0 pauses sampling. Weights keep the totals true across a change. Logs its errors. */
+int supervisor_set_frequency(struct supervisor *supervisor, u32 frequency);
+
+/* What the policy points to must live until the next call. */
+void supervisor_set_policy(struct supervisor *supervisor, const struct policy *policy);
 
 struct supervisor_counts supervisor_counts(const struct supervisor *supervisor);
 
 /* Whether all of the selected PIDs, and their children, have ended. */
 bool supervisor_has_no_targets(const struct supervisor *supervisor);
 
-/* Stops sampling, and turns the event loop until all frames have names or `*hurry` is set. */
-struct profile *supervisor_finish(struct supervisor *supervisor, const bool *hurry);
+/*
+ * Opens the next window, with no pause in sampling. The listener gets this one once its frames have
+ * names. While the last one still waits for those, this one goes on instead.
+ */
+void supervisor_close_window(struct supervisor *supervisor);
+
+/* Forgets the open window's samples. */
+void supervisor_discard_window(struct supervisor *supervisor);
+
+/*
+ * Stops sampling, and turns the event loop until the listener has had the last window: when all
+ * frames have names, or `*hurry` is set.
+ */
+void supervisor_finish(struct supervisor *supervisor, const bool *hurry);

@@ -65,6 +65,8 @@ static void collect(struct watch *watch)
 
 int workers_start(void)
 {
+    if (pool.threads > 0)
+        return 0;
     pool.watch = (struct watch){.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), .ready = collect};
     int r = or_errno(pool.watch.fd);
     if (r >= 0)
