@@ -1,5 +1,7 @@
 #include "orchestrator/profile/gzip.h"
 
+#include <errno.h>
+#include <limits.h>
 #include <zlib.h>
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
@@ -22,4 +24,24 @@ void gzip_buffer(struct buffer *bytes)
     (void)deflateEnd(&stream);
     buffer_done(bytes);
     *bytes = packed;
+}
+
+int gunzip(const u8 *bytes, size_t size, size_t size_max, struct buffer *ret)
+{
+    z_stream stream = {.next_in = (u8 *)bytes, .avail_in = (uInt)LESSER(size, UINT_MAX)};
+    if (inflateInit2(&stream, GZIP_WINDOW_BITS) != Z_OK)
+        out_of_memory();
+    int result = Z_OK;
+    while (result == Z_OK && stream.total_out <= size_max) {
+        ARRAY_RESERVE(*ret, ret->count + (64 * KIB));
+        stream.next_out = ret->items + ret->count;
+        stream.avail_out =
+            (uInt)LESSER(ret->capacity - ret->count, size_max + 1 - stream.total_out);
+        result = inflate(&stream, Z_NO_FLUSH);
+        ret->count = (size_t)(stream.next_out - ret->items);
+    }
+    (void)inflateEnd(&stream);
+    if (stream.total_out > size_max)
+        return -EFBIG;
+    return result == Z_STREAM_END ? 0 : -EBADMSG;
 }
