@@ -4,7 +4,8 @@
 #include <unistr.h>
 
 #include "native/base/text.h"
-#include "runtimes/python/walker.h"
+#include "runtimes/python/code.h"
+#include "runtimes/python/lines.h"
 
 #define LINE_TABLE_BYTES_MAX (FUNCTION_BYTES_MAX / 2)
 
@@ -13,100 +14,76 @@ struct python_function {
     u32 first_line;
     u32 file_at;
     u32 line_table_at;
+    bool has_lines;
 };
 
-/* Appends a str as UTF-8 with a NUL. Its characters are one, two or four bytes wide. */
-static bool append_text(const struct target *target, u64 address, struct buffer *to)
+/* Appends a str as UTF-8 with a NUL. In 2.7 it is bytes, which stay as they are. */
+static bool append_text(const struct python_layout *layout, u64 address, struct buffer *to)
 {
-    const struct python_offsets *at = &((const struct python_layout *)target->layout)->offsets;
-    u8 header[UINT8_MAX];
-    u64 length;
-    if (!memory_read(&target->memory, header, at->text_ascii_data, address))
-        return false;
-    memcpy(&length, header + at->text_length, sizeof(length));
-    length = LESSER(length, FRAME_TEXT_MAX);
-    size_t width = header[at->text_state] >> 2 & 7;
-    bool compact = header[at->text_state] & 0x20;
-    bool ascii = header[at->text_state] & 0x40;
-    u64 data = !compact ? memory_word(&target->memory, address + at->text_compact_data)
-                        : address + (ascii ? at->text_ascii_data : at->text_compact_data);
-
+    struct python_text text;
     u8 characters[FRAME_TEXT_MAX * sizeof(ucs4_t)];
-    if (width == 0 || width > sizeof(ucs4_t) ||
-        !memory_read(&target->memory, characters, length * width, data))
+    if (!python_read_text(walk_current(), address, &text) || text.width == 0 ||
+        text.width > sizeof(ucs4_t))
+        return false;
+    size_t length = LESSER(text.length, FRAME_TEXT_MAX);
+    if (!walk_read(characters, (u32)(length * text.width), text.data))
         return false;
     for (size_t i = 0; i < length; i++) {
         ucs4_t character = 0;
-        u8 encoded[6];
-        memcpy(&character, characters + i * width, width);
-        int size = character ? u8_uctomb(encoded, character, sizeof(encoded)) : 0;
-        buffer_append(to, size > 0 ? encoded : (const u8 *)"?", (size_t)GREATER(size, 1));
+        memcpy(&character, characters + i * text.width, text.width);
+        u8 encoded[6] = {(u8)character};
+        int size = layout->offsets.text_data ? u8_uctomb(encoded, character, sizeof(encoded)) : 1;
+        if (character && size > 0)
+            buffer_append(to, encoded, (size_t)size);
+        else
+            buffer_append(to, "?", 1);
     }
     buffer_append(to, "", 1);
     return true;
 }
 
+/* A long table is not among the sample's copies, and is good only if the code still has it. */
+static bool append_line_table(const struct target *target, u64 code, u64 table, struct buffer *to)
+{
+    const struct python_offsets *at = &((const struct python_layout *)target->layout)->offsets;
+    struct process_memory copied = target->memory;
+    struct process_memory live = {.fd = copied.fd};
+    copied.fd = -1;
+    u64 size = memory_word(&target->memory, table + PYTHON_SIZE_OFFSET(at));
+    if (size > LINE_TABLE_BYTES_MAX)
+        return false;
+    return memory_append(&copied, to, size, table + at->bytes_data) ||
+           (memory_append(&live, to, size, table + at->bytes_data) &&
+            memory_word(&live, table + PYTHON_SIZE_OFFSET(at)) == size &&
+            memory_word(&live, code + at->code_line_table) == table);
+}
+
 int python_load_function(const struct target *target, const struct raw_frame *frame,
                          struct buffer *ret)
 {
-    const struct python_offsets *at = &((const struct python_layout *)target->layout)->offsets;
+    const struct python_layout *layout = target->layout;
+    const struct python_offsets *at = &layout->offsets;
     struct walk *walk = walk_current();
-    if (!walk_read_scratch(walk, at->code_line_table + WORD_BYTES, frame->address))
+    if (!walk_read_scratch(walk, layout->code_span, frame->address))
         return -ESTALE;
-
     struct python_function function = {.first_line = scratch_u32(walk, at->code_first_line)};
+    u64 name = scratch_u64(walk, at->code_name);
+    u64 file = scratch_u64(walk, at->code_file);
     u64 line_table = scratch_u64(walk, at->code_line_table);
-    u64 line_table_size = memory_word(&target->memory, line_table + at->bytes_size);
+
     buffer_append(ret, &function, sizeof(function));
-    if (!append_text(target, scratch_u64(walk, at->code_name), ret))
+    if (!append_text(layout, name, ret))
         return -ESTALE;
     function.file_at = (u32)ret->count;
-    if (!append_text(target, scratch_u64(walk, at->code_file), ret))
+    if (!append_text(layout, file, ret))
         return -ESTALE;
     function.line_table_at = (u32)ret->count;
+    function.has_lines = append_line_table(target, frame->address, line_table, ret);
     memcpy(ret->items, &function, sizeof(function));
-    if (!memory_append(&target->memory, ret, LESSER(line_table_size, LINE_TABLE_BYTES_MAX),
-                       line_table + at->bytes_data))
-        return -ESTALE;
+
     /* Last, so that it vouches for all that was read. */
+    python_progress(walk)->file = 0;
     return python_code_key(frame->address) == frame->key ? 0 : -ESTALE;
-}
-
-static s32 signed_varint(const u8 *at, const u8 *end)
-{
-    u32 value = 0;
-    for (u32 shift = 0; at < end && shift < 30; shift += 6) {
-        value |= (u32)(*at & 63) << shift;
-        if (!(*at++ & 64))
-            break;
-    }
-    return value & 1 ? -(s32)(value >> 1) : (s32)(value >> 1);
-}
-
-/* Each entry of the location table starts with the only byte in it that has the top bit set. */
-static u32 line_at(const u8 *at, const u8 *end, u32 first_line, u32 position)
-{
-    enum {
-        ONE_LINE = 10,
-        NO_COLUMNS = 13,
-        NO_LOCATION = 15
-    };
-    u32 line = first_line;
-    u64 covered = 0;
-    /* A frame that has not started is one instruction before its first. */
-    if ((s32)position < 0)
-        return first_line;
-    for (; at < end; at++) {
-        if (!(*at & 0x80))
-            continue;
-        u32 form = *at >> 3 & 15;
-        if (form >= ONE_LINE && form != NO_LOCATION)
-            line += form < NO_COLUMNS ? form - ONE_LINE : (u32)signed_varint(at + 1, end);
-        covered += 2UL * ((*at & 7) + 1);
-        if (position < covered)
-            return form == NO_LOCATION ? 0 : line;
-    }
-    return 0;
 }
 
 /* The installed package that a file belongs to, else the file's own module. */
@@ -120,9 +97,10 @@ static char *package_of(const char *file)
     return format_text("%.*s", (int)length, name);
 }
 
-void python_describe(UNUSED const struct target *target, const struct buffer *function,
+void python_describe(const struct target *target, const struct buffer *function,
                      const struct raw_frame *frame, struct frame_sink *sink, size_t index)
 {
+    const struct python_layout *layout = target->layout;
     const struct python_function *header = (const void *)function->items;
     const char *file = (const char *)function->items + header->file_at;
     AUTO_FREE char *package = package_of(file);
@@ -133,8 +111,11 @@ void python_describe(UNUSED const struct target *target, const struct buffer *fu
         .module = package,
         .file = file,
         .first_line = header->first_line,
-        .line = line_at(function->items + header->line_table_at, function->items + function->count,
-                        header->first_line, frame->position),
     };
+    struct span line_table = {function->items + header->line_table_at,
+                              function->count - header->line_table_at};
+    if (header->has_lines)
+        named.line =
+            python_line_at(layout->version, line_table, header->first_line, frame->position);
     sink->add(sink, index, &named);
 }

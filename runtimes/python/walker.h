@@ -1,95 +1,84 @@
 /*
  * Walks CPython's frames. Freestanding.
  *
- * The thread's state comes from its pthread key, so a thread without the GIL has its own callers.
- * Each call of the eval loop keeps a cframe on the C stack, and runs the frames from that cframe's
- * current one out to one that is marked as the entry. The cframe's address is the group's anchor.
+ * What one call of the eval loop runs, and where on the C stack that call is, depends on the age:
+ *
+ *   up to 3.10   one frame; no anchor
+ *   3.11         the frames out to one that is marked as the entry; its cframe
+ *   3.12         the frames out to a shim, which is not shown; its cframe
+ *   from 3.13    the frames out to a shim; the shim itself
  */
 #pragma once
 
-#include "native/thread_keys.h"
-#include "runtimes/python/layout.h"
+#include "runtimes/python/code.h"
 
-#define PYTHON_NAME_WORDS 4
+/* Frames further out than this have run for long enough to be named from live memory. */
+#define PYTHON_KEPT_FRAMES 32
+/* The low bits of a frame's reference to its code say how it is counted. */
+#define PYTHON_REFERENCE_TAGS 3UL
 
-struct python_progress {
-    u64 cframe;
-    u64 frame;
-    u64 stage;
-};
+/* How many bytes into its code the frame in the scratch area is. Negative before the first. */
+INLINE u32 python_position(const struct walk *walk, const struct python_layout *layout, u64 code)
+{
+    const struct python_offsets *at = &layout->offsets;
+    if (layout->version < PYTHON_VERSION(3, 11))
+        return scratch_u32(walk, at->frame_position) << (layout->version == PYTHON_VERSION(3, 10));
+    /* Without the GIL, a thread runs its own copy of the code. The copies follow their count. */
+    u64 copy = at->frame_copy ? scratch_u32(walk, at->frame_copy) : 0;
+    u64 start = copy ? walk_word(walk_word(code + at->code_copies) + (copy + 1) * WORD_BYTES)
+                     : code + at->code_size;
+    return (u32)(scratch_u64(walk, at->frame_position) - start);
+}
 
-enum python_stage {
-    PYTHON_AT_START,
-    PYTHON_IN_FIRST_GROUP,
-    PYTHON_IN_LATER_GROUP,
-};
-
-/*
- * Tells the code object at `address` from any that had or will have that address; 0 if there is
- * none. Its strings reuse addresses as readily as it does, so the start of the name counts too.
- */
-ROUTINE u64 python_code_key(u64 address)
+/* Emits the frame in the scratch area. False if it is no frame. */
+ROUTINE int python_emit_frame(void)
 {
     struct walk *walk = walk_current();
     if (!walk)
-        return 0;
+        return false;
     const struct python_layout *layout = walk_layout(walk);
-    const struct python_offsets *at = &layout->offsets;
-    if (!walk_read_scratch(walk, at->code_line_table + WORD_BYTES, address) ||
-        scratch_u64(walk, PYTHON_OBJECT_TYPE) != layout->code_type)
-        return 0;
-    u64 name = scratch_u64(walk, at->code_name);
-    u64 key = hash_mix(address, scratch_u32(walk, at->code_first_line));
-    key = hash_mix(key, scratch_u64(walk, at->code_file));
-    key = hash_mix(key, scratch_u64(walk, at->code_line_table));
-    key = hash_mix(key, name);
-
-    /* A short string at the end of the heap's last page is known by the above alone. */
-    if (!walk_read_scratch(walk, at->text_ascii_data + PYTHON_NAME_WORDS * WORD_BYTES, name))
-        return key | 1;
-    u64 left = scratch_u64(walk, at->text_length);
-    key = hash_mix(key, left);
-    if (!(scratch_u8(walk, at->text_state) & 0x40)) /* not ASCII, so the characters lie elsewhere */
-        return key | 1;
-    for (u32 i = 0; i < PYTHON_NAME_WORDS; i++, left -= WORD_BYTES) {
-        u64 word = scratch_u64(walk, at->text_ascii_data + i * WORD_BYTES);
-        if (left < WORD_BYTES)
-            return hash_mix(key, word & ((1UL << left * 8) - 1)) | 1;
-        key = hash_mix(key, word);
-    }
-    return key | 1;
+    u64 code = scratch_u64(walk, layout->offsets.frame_code) & ~PYTHON_REFERENCE_TAGS;
+    struct raw_frame frame = {
+        .kind = RAW_RUNTIME,
+        .address = code,
+        .position = python_position(walk, layout, code),
+    };
+    frame.key = python_code_key(code);
+    if (frame.key == PYTHON_NO_CODE || frame.key == PYTHON_INTERNAL_CODE)
+        return frame.key != PYTHON_NO_CODE;
+    if (walk_emit(walk, &frame) && walk->frame_count <= PYTHON_KEPT_FRAMES)
+        python_keep_code(walk, code);
+    return true;
 }
 
-INLINE u64 python_thread_state(const struct walk *walk, const struct python_layout *layout)
+/* An eval loop that runs no frame, as it starts or ends, stays a native frame. */
+ROUTINE int python_end_group(u64 anchor)
 {
-    u64 thread = walk->cursor.thread_pointer;
-    u32 key = 0;
-    if (!walk_read(&key, sizeof(key), layout->runtime + layout->offsets.runtime_thread_key))
-        return 0;
-    u64 state = thread_key_value(thread, key, LIBC_GLIBC);
-    if (state && walk_word(state + layout->offsets.thread_id) == thread)
-        return state;
-    state = thread_key_value(thread, key, LIBC_MUSL);
-    return state && walk_word(state + layout->offsets.thread_id) == thread ? state : 0;
-}
-
-INLINE void python_enter_group(struct python_progress *progress, const struct python_offsets *at,
-                               u64 cframe)
-{
-    progress->cframe = cframe;
-    progress->frame = cframe ? walk_word(cframe + at->cframe_current_frame) : 0;
+    struct walk *walk = walk_current();
+    if (!walk)
+        return WALK_UNREADABLE;
+    struct python_progress *progress = python_progress(walk);
+    if (walk->frame_count > progress->group_start)
+        (void)walk_emit(walk, &(struct raw_frame){.kind = RAW_GROUP_END, .address = anchor});
+    progress->group_start = (u16)walk->frame_count;
+    progress->in_later_group = true;
+    return progress->frame ? WALK_ON : WALK_WHOLE;
 }
 
 /* The eval loop links its cframe a moment before it fills it in, so the first may be rubbish. */
-INLINE int python_drop_group(struct walk *walk, struct python_progress *progress,
-                             const struct python_offsets *at, u64 cframe)
+ROUTINE int python_drop_group(void)
 {
-    if (progress->stage != PYTHON_IN_FIRST_GROUP)
+    struct walk *walk = walk_current();
+    if (!walk)
+        return WALK_UNREADABLE;
+    const struct python_offsets *at = &((const struct python_layout *)walk_layout(walk))->offsets;
+    struct python_progress *progress = python_progress(walk);
+    if (!at->cframe_previous || progress->in_later_group)
         return WALK_BAD_RUNTIME_FRAME;
     walk->frame_count = 0;
-    progress->stage = PYTHON_IN_LATER_GROUP;
-    python_enter_group(progress, at, walk_word(cframe + at->cframe_previous));
-    return WALK_ON;
+    progress->cframe = walk_word(progress->cframe + at->cframe_previous);
+    progress->frame = walk_word(progress->cframe + at->cframe_frame);
+    return python_end_group(0);
 }
 
 ROUTINE int python_heap_step(void)
@@ -99,44 +88,35 @@ ROUTINE int python_heap_step(void)
         return WALK_UNREADABLE;
     const struct python_layout *layout = walk_layout(walk);
     const struct python_offsets *at = &layout->offsets;
-    struct python_progress *progress = (void *)walk->cursor.remembered;
-
-    if (progress->stage == PYTHON_AT_START) {
-        u64 state = python_thread_state(walk, layout);
-        if (!state)
-            return WALK_WHOLE;
-        python_enter_group(progress, at, walk_word(state + at->thread_cframe));
-        progress->stage = PYTHON_IN_FIRST_GROUP;
-        return WALK_ON;
+    struct python_progress *progress = python_progress(walk);
+    if (!progress->started) {
+        progress->frame = python_first_frame();
+        progress->started = true;
+        return progress->frame ? WALK_ON : WALK_WHOLE;
     }
-    u64 cframe = progress->cframe;
-    if (!progress->frame && progress->stage == PYTHON_IN_LATER_GROUP)
-        return WALK_WHOLE;
-    if (!walk_read_scratch(walk, at->frame_size, progress->frame))
-        return python_drop_group(walk, progress, at, cframe);
 
-    u64 code = scratch_u64(walk, at->frame_code);
-    u64 caller = scratch_u64(walk, at->frame_previous);
-    bool is_entry = scratch_u8(walk, at->frame_is_entry);
-    struct raw_frame frame = {
-        .kind = RAW_RUNTIME,
-        .address = code,
-        .position = (u32)(scratch_u64(walk, at->frame_instruction) - code - at->code_instructions),
-    };
-    frame.key = python_code_key(code);
-    if (!frame.key)
-        return python_drop_group(walk, progress, at, cframe);
-    (void)walk_emit(walk, &frame);
-    progress->frame = caller;
-    if (!is_entry)
+    u64 frame = progress->frame;
+    if (!walk_read_scratch(walk, layout->frame_span, frame))
+        return python_drop_group();
+    progress->frame = scratch_u64(walk, at->frame_previous);
+    u8 mark = scratch_u8(walk, at->frame_mark);
+    bool is_shim = layout->version >= PYTHON_VERSION(3, 12) && mark >= PYTHON_OWNER_SHIM;
+    if (!is_shim && !python_emit_frame())
+        return python_drop_group();
+    if (layout->version < PYTHON_VERSION(3, 11))
+        return python_end_group(0);
+    if (!is_shim && !(layout->version == PYTHON_VERSION(3, 11) && mark))
         return WALK_ON;
+    if (!at->cframe_previous)
+        return python_end_group(frame);
 
-    python_enter_group(progress, at, walk_word(cframe + at->cframe_previous));
-    if (progress->frame != caller)
-        return python_drop_group(walk, progress, at, cframe);
-    progress->stage = PYTHON_IN_LATER_GROUP;
-    (void)walk_emit(walk, &(struct raw_frame){.kind = RAW_GROUP_END, .address = cframe});
-    return WALK_ON;
+    /* A generator that throw() passes through is marked as an entry, but has no eval loop. */
+    u64 cframe = progress->cframe;
+    u64 outer = walk_word(cframe + at->cframe_previous);
+    if (walk_word(outer + at->cframe_frame) != progress->frame)
+        return WALK_ON;
+    progress->cframe = outer;
+    return python_end_group(cframe);
 }
 
 INLINE int python_stack_step(void)

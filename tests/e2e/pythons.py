@@ -1,6 +1,8 @@
 """The builds of CPython that are tested, and C code that is compiled against each."""
 
 import functools
+import os
+from pathlib import Path
 
 import matrix
 from harness import ROOT, WORKLOADS, run
@@ -64,4 +66,32 @@ def command(python):
     return "env", f"PYTHONPATH={folder}", *python.command(), "-B"
 
 
+def expect_named(profile):
+    """Under 0.5% of Python's frames may lack a name."""
+    frames = [(f, s.count) for s in profile.stacks for f in s.frames if f.endswith("_[p]")]
+    unnamed = sum(count for name, count in frames if name == "[unknown]_[p]")
+    assert unnamed < 0.005 * sum(count for _, count in frames), profile
+
+
+def conda(version, *more, suffix=""):
+    return matrix.Conda(version + suffix, "python", f"python={version}", *more)
+
+
+def debian(release, version):
+    name = f"python{version}"
+    return matrix.Debian(f"debian{release}-{version}", name, release, name, f"lib{name}-dev")
+
+
 SHARED = Embedded("debian12-libpython", DEBIAN)
+OLDEST, NEWEST = conda("2.7"), conda("3.15")
+OTHERS = [
+    *(conda(f"3.{minor}") for minor in range(5, 15)),
+    *(conda(version, "python-freethreading", suffix="t") for version in ("3.13", "3.14")),
+    *(Embedded(f"{version}-libpython", conda(version)) for version in ("3.10", "3.14")),
+    *(debian(11, "2.7"), debian(11, "3.9"), debian(13, "3.13")),
+    # Builds that no package has, such as one on musl: the paths of their programs.
+    *(
+        matrix.System(Path(path).parents[1].name, path)
+        for path in os.environ.get("PYTHON_BUILDS", "").split()
+    ),
+]

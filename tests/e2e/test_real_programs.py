@@ -18,7 +18,7 @@ from harness import (
 ENOUGH = 1000  # samples, for a bar of 99%
 
 
-def record_server(name, folder):
+def record_server(name, folder, cpu_seconds=5):
     """Records a server that is already under load, along with its load generator."""
     serve = (
         "env",
@@ -32,7 +32,7 @@ def record_server(name, folder):
     with own_cgroup() as cgroup, started(*inside(cgroup), *serve, stdout=subprocess.PIPE) as server:
         assert server.stdout.readline() == b"serving\n"
         with recording(folder, "--cgroup", cgroup, frequency=999) as session:
-            enough = cgroup_seconds(cgroup) + 5
+            enough = cgroup_seconds(cgroup) + cpu_seconds
             wait_until(lambda: cgroup_seconds(cgroup) > enough, 120)
             return session.stop()
 

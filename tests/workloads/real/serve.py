@@ -1,4 +1,4 @@
-"""serve.py redis|nginx|gunicorn SECONDS: runs one of Debian's servers under load, on loopback.
+"""serve.py NAME SECONDS: runs one of Debian's servers under load, on loopback.
 
 Prints a line once the server answers.
 """
@@ -42,9 +42,24 @@ def nginx(port, folder):
     return ["/usr/sbin/nginx", "-p", str(folder), "-c", "nginx.conf", "-e", "stderr"], wrk(port)
 
 
-def gunicorn(port, folder):
+def gunicorn(port, folder, application="shop"):
     server = ["/usr/bin/python3", "-B", "/usr/bin/gunicorn", "--log-level", "warning", "-w", "2"]
-    return [*server, "-b", f"127.0.0.1:{port}", "--pythonpath", str(HERE), "shop"], wrk(port)
+    return [*server, "-b", f"127.0.0.1:{port}", "--pythonpath", str(HERE), application], wrk(port)
+
+
+def django(port, folder):
+    return gunicorn(port, folder, "catalogue")
+
+
+def uwsgi(port, folder):
+    """The second application, which gets the load, runs in an interpreter of its own."""
+    server = ["uwsgi-core", "--plugin", "python3", "--http-socket", f"127.0.0.1:{port}"]
+    server += ["--master", "--workers", "2", "--threads", "2", "--die-on-term", "--disable-logging"]
+    mounts = ["--mount", f"/idle={HERE}/shop.py", "--mount", f"/={HERE}/shop.py"]
+    return [*server, "--manage-script-name", "--dont-write-bytecode", *mounts], wrk(port)
+
+
+SERVERS = {server.__name__: server for server in (redis, nginx, gunicorn, django, uwsgi)}
 
 
 @contextlib.contextmanager
@@ -66,7 +81,7 @@ def main(name, seconds):
         port = probe.getsockname()[1]
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        server, load = {"redis": redis, "nginx": nginx, "gunicorn": gunicorn}[name](port, folder)
+        server, load = SERVERS[name](port, folder)
         with running(server, folder) as process:
             while not answers(port):
                 if process.poll() is not None:

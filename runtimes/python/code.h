@@ -1,0 +1,109 @@
+/*
+ * Tells one code object from another. Freestanding.
+ *
+ * A freed code object's address goes to the next one that is made, and so do the addresses of its
+ * strings. So its key takes in what the name and the file say.
+ */
+#pragma once
+
+#include "runtimes/python/threads.h"
+
+/* Names and paths that are alike differ at their ends. */
+#define PYTHON_KEY_TEXT_WORDS 6
+
+struct python_text {
+    u64 data;
+    u64 length;
+    u64 width; /* of a character: one, two or four bytes */
+};
+
+INLINE bool python_read_text(struct walk *walk, u64 address, struct python_text *ret)
+{
+    const struct python_layout *layout = walk_layout(walk);
+    const struct python_offsets *at = &layout->offsets;
+    if (!walk_read_scratch(walk, at->text_data ?: at->bytes_data, address))
+        return false;
+    *ret = (struct python_text){address + at->bytes_data, scratch_u64(walk, PYTHON_SIZE_OFFSET(at)),
+                                1};
+    if (!at->text_data)
+        return true;
+    u32 state = scratch_u32(walk, at->text_state) >> (layout->text_kind_bit & 31);
+    bool is_compact = state & 8;
+    bool is_ascii = state & 16;
+    ret->width = state & 7;
+    ret->data = address + at->text_data;
+    if (!is_compact || !is_ascii)
+        ret->data += PYTHON_TEXT_EXTRA(layout->version);
+    if (!is_compact)
+        ret->data = walk_word(ret->data);
+    return true;
+}
+
+ROUTINE u32 python_text_key(u64 address)
+{
+    struct walk *walk = walk_current();
+    struct python_text text;
+    if (!walk || !python_read_text(walk, address, &text))
+        return 0;
+    u64 size = text.length * text.width;
+    u64 ending = LESSER(size, PYTHON_KEY_TEXT_WORDS * WORD_BYTES);
+    __builtin_memset(walk->scratch, 0, PYTHON_KEY_TEXT_WORDS * WORD_BYTES);
+    if (!walk_read_scratch(walk, ending, text.data + size - ending))
+        return 0;
+    u64 key = size;
+    for (u32 i = 0; i < PYTHON_KEY_TEXT_WORDS; i++)
+        key = hash_mix(key, walk->scratch[i]);
+    return (u32)(key >> 32);
+}
+
+/* What python_code_key() yields for code that is not part of the program. Keys are odd. */
+#define PYTHON_NO_CODE 0
+#define PYTHON_INTERNAL_CODE 2
+
+ROUTINE u64 python_code_key(u64 address)
+{
+    struct walk *walk = walk_current();
+    if (!walk)
+        return PYTHON_NO_CODE;
+    const struct python_layout *layout = walk_layout(walk);
+    const struct python_offsets *at = &layout->offsets;
+    if (!walk_read_scratch(walk, layout->code_span, address) ||
+        scratch_u64(walk, at->object_type) != layout->code_type)
+        return PYTHON_NO_CODE;
+    u64 name = scratch_u64(walk, at->code_name);
+    u64 file = scratch_u64(walk, at->code_file);
+    u64 first_line = scratch_u32(walk, at->code_first_line);
+    /* From 3.13, a constructor returns through a frame whose name and file are both __init__. */
+    if (name == file && !first_line)
+        return PYTHON_INTERNAL_CODE;
+    u64 key = hash_mix(address, scratch_u64(walk, at->code_line_table));
+    key = hash_mix(key, first_line << 32 ^ scratch_u64(walk, PYTHON_SIZE_OFFSET(at)));
+
+    struct python_progress *progress = python_progress(walk);
+    if (file != progress->file)
+        progress->file_key = python_text_key(file);
+    progress->file = file;
+    return hash_mix(key, (u64)python_text_key(name) << 32 | progress->file_key) | 1;
+}
+
+/* Sends the start of a str or a bytes object along with the sample. */
+ROUTINE int python_keep_object(u64 address)
+{
+    /* The next page may not be there. */
+    u64 left = PAGE_BYTES - address % PAGE_BYTES;
+    u8 byte;
+    bool stops = left < WALK_KEEP_BYTES && !walk_read(&byte, sizeof(byte), address + left);
+    return walk_keep(address, stops ? (u32)left : WALK_KEEP_BYTES);
+}
+
+/* Sends what names a code object along with the sample, in case it is soon freed. */
+INLINE void python_keep_code(struct walk *walk, u64 address)
+{
+    const struct python_layout *layout = walk_layout(walk);
+    if (!walk_read_scratch(walk, layout->code_span, address))
+        return;
+    (void)walk_keep(address, layout->code_span);
+    (void)python_keep_object(scratch_u64(walk, layout->offsets.code_name));
+    (void)python_keep_object(scratch_u64(walk, layout->offsets.code_file));
+    (void)python_keep_object(scratch_u64(walk, layout->offsets.code_line_table));
+}
