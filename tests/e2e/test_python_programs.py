@@ -35,7 +35,9 @@ def test_numpy_with_threads(tmp_path):
     pythons.expect_named(profile)
     working = profile.under("repeat_[p]")
     working.expect(lambda stack: stack.has("Thread.run_[p]", "_WorkItem.run_[p]", "repeat_[p]"))
-    for caller, native in (("multiply", "gemm"), ("transform", "pocketfft"), ("order", "_Sort")):
+    for caller, native in (("multiply", "gemm"), ("transform", "pocketfft")):
         inside = working.where(lambda s, native=native: any(native in f for f in s.frames))
         assert inside.total > 100, working
         inside.expect(lambda stack, caller=caller: stack.has(f"{caller}_[p]"), 100)
+    sorting = working.under("order_[p]")
+    sorting.expect(lambda stack: stack.has("sort_[p]") and "_multiarray" in str(stack.frames), 90)

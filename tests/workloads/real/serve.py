@@ -53,10 +53,11 @@ def django(port, folder):
 
 def uwsgi(port, folder):
     """The second application, which gets the load, runs in an interpreter of its own."""
-    server = ["uwsgi-core", "--plugin", "python3", "--http-socket", f"127.0.0.1:{port}"]
+    server = ["env", "PYTHONDONTWRITEBYTECODE=1", "uwsgi-core", "--plugin", "python3"]
+    server += ["--http-socket", f"127.0.0.1:{port}"]
     server += ["--master", "--workers", "2", "--threads", "2", "--die-on-term", "--disable-logging"]
     mounts = ["--mount", f"/idle={HERE}/shop.py", "--mount", f"/={HERE}/shop.py"]
-    return [*server, "--manage-script-name", "--dont-write-bytecode", *mounts], wrk(port)
+    return [*server, "--manage-script-name", *mounts], wrk(port)
 
 
 SERVERS = {server.__name__: server for server in (redis, nginx, gunicorn, django, uwsgi)}
