@@ -9,7 +9,7 @@ import cpu
 def spin(rounds):
     total = 0
     for i in range(rounds):
-        total += i * i % 7
+        total += i % 7
     return total
 
 
@@ -26,13 +26,14 @@ def light(unit):
 
 
 def run(seconds):
-    # Rounds of varying length cannot fall into step with the sampling clock.
-    lengths = random.Random(1)
+    # Rounds of varying length and order cannot fall into step with the sampler or the scheduler.
+    chance = random.Random(1)
+    parts = [heavy, medium, light]
     while cpu.used() < seconds:
-        unit = lengths.randrange(10000, 30000)
-        heavy(unit)
-        medium(unit)
-        light(unit)
+        unit = chance.randrange(20000, 60000)
+        chance.shuffle(parts)
+        for part in parts:
+            part(unit)
 
 
 def main():
