@@ -100,12 +100,9 @@ INLINE u64 python_own_state(u64 thread_pointer, const struct python_layout *layo
     return walk_word(layout->gil_holder);
 }
 
-/* The sampled thread's innermost frame, or 0 if it runs no Python. */
-ROUTINE u64 python_first_frame(void)
+/* The sampled thread's innermost frame, or 0. Inline, since BPF nests only eight calls. */
+INLINE u64 python_first_frame(struct walk *walk)
 {
-    struct walk *walk = walk_current();
-    if (!walk)
-        return 0;
     const struct python_layout *layout = walk_layout(walk);
     const struct python_offsets *at = &layout->offsets;
     u64 state = python_own_state(walk->cursor.thread_pointer, layout);

@@ -90,7 +90,7 @@ ROUTINE int python_heap_step(void)
     const struct python_offsets *at = &layout->offsets;
     struct python_progress *progress = python_progress(walk);
     if (!progress->started) {
-        progress->frame = python_first_frame();
+        progress->frame = python_first_frame(walk);
         progress->started = true;
         return progress->frame ? WALK_ON : WALK_WHOLE;
     }

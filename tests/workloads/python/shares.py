@@ -37,7 +37,7 @@ def run(seconds):
 
 
 def main():
-    run(float(sys.argv[1]))
+    run(cpu.used() + float(sys.argv[1]))
 
 
 main()
