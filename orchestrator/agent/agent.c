@@ -99,7 +99,8 @@ static int apply_sampling(struct agent *agent)
     if (r < 0 || agent->window_length == settings->delivery.window)
         return r;
     agent->window_length = settings->delivery.window;
-    r = loop_watch_timer(&agent->window, agent->window_length);
+    r = agent->window.fd < 0 ? loop_watch_timer(&agent->window, agent->window_length)
+                             : loop_set_timer(&agent->window, agent->window_length);
     return r < 0 ? log_error(r, "cannot set a timer: %m; raise `ulimit -n`") : 0;
 }
 

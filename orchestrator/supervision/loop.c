@@ -21,17 +21,18 @@ int loop_watch(struct watch *watch, enum watch_mode mode)
     return or_errno(epoll_ctl(epoll, EPOLL_CTL_ADD, watch->fd, &event));
 }
 
-int loop_watch_timer(struct watch *watch, u64 interval)
+int loop_set_timer(const struct watch *watch, u64 interval)
 {
     struct timespec time = {.tv_sec = (time_t)(interval / SECOND),
                             .tv_nsec = (long)(interval % SECOND)};
-    struct itimerspec timer = {.it_value = time, .it_interval = time};
-    if (watch->fd >= 0)
-        return or_errno(timerfd_settime(watch->fd, 0, &timer, NULL));
+    return or_errno(timerfd_settime(watch->fd, 0, &(struct itimerspec){time, time}, NULL));
+}
+
+int loop_watch_timer(struct watch *watch, u64 interval)
+{
     watch->fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-    if (watch->fd < 0 || timerfd_settime(watch->fd, 0, &timer, NULL) < 0)
-        return or_errno(-1);
-    return loop_watch(watch, WATCH_READABLE);
+    int r = watch->fd < 0 ? or_errno(-1) : loop_set_timer(watch, interval);
+    return r < 0 ? r : loop_watch(watch, WATCH_READABLE);
 }
 
 void loop_acknowledge(const struct watch *watch)

@@ -17,11 +17,9 @@ enum watch_mode {
 /* Closing the descriptor ends the watch. */
 int loop_watch(struct watch *watch, enum watch_mode mode);
 
-/*
- * Sets a timer that first fires after `interval`, and opens `watch->fd` for it if that is -1.
- * Its handler must acknowledge.
- */
+/* Opens `watch->fd` as a timer that first fires after `interval`. Its handler must acknowledge. */
 int loop_watch_timer(struct watch *watch, u64 interval);
+int loop_set_timer(const struct watch *watch, u64 interval);
 
 /* Empties a timer's or an eventfd's counter. */
 void loop_acknowledge(const struct watch *watch);
