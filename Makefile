@@ -17,9 +17,9 @@ BPF_LANGUAGE := -target bpf -mcpu=v3 -std=gnu11 -ffreestanding -D__TARGET_ARCH_x
 
 # Each program takes what it calls from one archive, and links only the libraries that it uses.
 LIBRARIES := -lbpf -ldw -lelf -lZydis -liberty -llzma -lz -lprotobuf-c -ljansson -lcurl -lcap \
-	-linih -lresolv -l:libunistring.a
+	-linih -lmicrohttpd -lresolv -l:libunistring.a
 PROGRAMS := build/stackweave build/stackweave-helper build/stackweave-upload
-MAINS := orchestrator/commands/main.c runtimes/helper/main.c orchestrator/upload/main.c
+MAINS := orchestrator/commands/main.c runtimes/helper/main.c orchestrator/upload/uploader/main.c
 SOURCES := $(filter-out $(MAINS),$(shell find native runtimes orchestrator -name '*.c' | sort))
 PROTOS := $(shell find orchestrator -name '*.proto' | sort)
 GENERATED_SOURCES := $(PROTOS:%.proto=build/generated/%.pb-c.c)
@@ -43,7 +43,7 @@ prerequisites:
 
 build/stackweave: build/objects/orchestrator/commands/main.o
 build/stackweave-helper: build/objects/runtimes/helper/main.o
-build/stackweave-upload: build/objects/orchestrator/upload/main.o
+build/stackweave-upload: build/objects/orchestrator/upload/uploader/main.o
 $(PROGRAMS): build/libstackweave.a
 	$(call say,LINK)
 	$(CC) $(CFLAGS) $(LINKING) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES)

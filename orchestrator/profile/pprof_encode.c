@@ -142,20 +142,6 @@ static u32 emit_location(struct encoder *encoder, const u32 *frames, size_t coun
     return encoder->location_count;
 }
 
-/* How many of the frames make one location: those that are inlined, and their host. */
-static size_t run_length(const struct profile *profile, const u32 *frames, size_t depth)
-{
-    const struct frame_row *frame = profile_frame_row(profile, frames[0]);
-    size_t count = 1;
-    for (; frame->inlined && count < LESSER(depth, FRAME_INLINED_MAX); count++) {
-        const struct frame_row *caller = profile_frame_row(profile, frames[count]);
-        if (caller->kind != frame->kind)
-            break;
-        frame = caller;
-    }
-    return count;
-}
-
 static u64 run_location(struct encoder *encoder, const u32 *frames, size_t count)
 {
     struct interned *run = interner_add(&encoder->runs, frames, count * sizeof(*frames));
@@ -173,7 +159,7 @@ static void find_locations(struct encoder *encoder, const struct sample *sample)
         u32 *lone = &encoder->lone_locations[*frames];
         if (*lone == 0 && !profile_frame_row(encoder->profile, *frames)->inlined)
             *lone = emit_location(encoder, frames, 1);
-        count = *lone ? 1 : run_length(encoder->profile, frames, sample->depth - at);
+        count = *lone ? 1 : profile_location_length(encoder->profile, frames, sample->depth - at);
         *id++ = *lone ? *lone : run_location(encoder, frames, count);
     }
     encoder->location_ids.count = (size_t)(id - encoder->location_ids.items);

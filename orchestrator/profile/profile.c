@@ -251,3 +251,16 @@ u64 profile_count(const struct profile *profile, u64 weight)
     u64 period = GREATER(profile->times.period, 1);
     return (weight + period / 2) / period;
 }
+
+size_t profile_location_length(const struct profile *profile, const u32 *frames, size_t depth)
+{
+    const struct frame_row *frame = profile_frame_row(profile, frames[0]);
+    size_t count = 1;
+    for (; frame->inlined && count < LESSER(depth, FRAME_INLINED_MAX); count++) {
+        const struct frame_row *caller = profile_frame_row(profile, frames[count]);
+        if (caller->kind != frame->kind)
+            break;
+        frame = caller;
+    }
+    return count;
+}

@@ -31,9 +31,10 @@ struct saving {
     struct archive *archive;
     struct profile *profile;
     ARRAY(struct queueing) queueings;
+    struct buffer bytes;
     u64 start;
-    u64 size;
     int result;
+    bool made_room;
 };
 
 static struct destination *destination_named(struct archive *archive, const char *name)
@@ -133,12 +134,12 @@ static void save(struct job *job)
 {
     struct saving *saving = CONTAINER_OF(job, struct saving, job);
     int history = saving->archive->history.folder;
-    CLEANUP(buffer_done) struct buffer bytes = {0};
-    pprof_encode(saving->profile, PPROF_COUNT_AND_TIME, &bytes);
-    profile_free(STEAL(saving->profile));
-    gzip_buffer(&bytes);
-    saving->size = bytes.count;
-    saving->result = disk_write_draft(history, bytes.items, bytes.count);
+    if (saving->profile) {
+        pprof_encode(saving->profile, PPROF_COUNT_AND_TIME, &saving->bytes);
+        profile_free(STEAL(saving->profile));
+        gzip_buffer(&saving->bytes);
+    }
+    saving->result = disk_write_draft(history, saving->bytes.items, saving->bytes.count);
     if (saving->result < 0)
         return;
 
@@ -161,15 +162,30 @@ static void note_failure(struct archive *archive, int error)
     archive->last_failure = error;
 }
 
+/* On a disk smaller than the history may grow, the oldest windows give way to the newest. */
+static bool make_room(struct saving *saving)
+{
+    struct spool *history = &saving->archive->history;
+    if (saving->made_room || (saving->result != -ENOSPC && saving->result != -EDQUOT))
+        return false;
+    saving->made_room = true;
+    u64 wanted = LESSER(saving->bytes.count, history->bytes);
+    return spool_trim(history, history->bytes - wanted, UINT64_MAX, 0) > 0;
+}
+
 static void on_saved(struct job *job)
 {
-    AUTO_FREE struct saving *saving = CONTAINER_OF(job, struct saving, job);
+    struct saving *saving = CONTAINER_OF(job, struct saving, job);
     struct archive *archive = saving->archive;
+    if (make_room(saving)) {
+        disk_submit(job);
+        return;
+    }
     archive->unsaved--;
     archive->saved += saving->result == 0;
     archive->lost += saving->result < 0;
     if (saving->result == 0)
-        spool_add(&archive->history, saving->start, saving->size);
+        spool_add(&archive->history, saving->start, saving->bytes.count);
 
     int failure = saving->result;
     ARRAY_FOREACH(queueing, saving->queueings) {
@@ -178,12 +194,14 @@ static void on_saved(struct job *job)
             destination->queue.folder = steal_fd(&queueing->folder);
         close_fd(&queueing->folder);
         if (queueing->result == 0)
-            destination_add(destination, saving->start, saving->size);
+            destination_add(destination, saving->start, saving->bytes.count);
         else
             destination->windows[UPLOAD_DROPPED]++;
         failure = failure ? failure : queueing->result;
     }
     ARRAY_FREE(saving->queueings);
+    buffer_done(&saving->bytes);
+    free(saving);
     note_failure(archive, failure);
     trim(archive);
 }

@@ -70,7 +70,7 @@ static void on_report(struct lane *lane, const struct report *report)
     if (report->problem && lane->failures + 1 < TRIES_MAX) {
         /* The uploader may have nothing else to stay for. */
         connection_close(&lane->connection);
-        lane_back_off(lane, report);
+        lane_back_off(lane, 0);
         return;
     }
     lane_stop(lane);

@@ -18,7 +18,7 @@ static const char *const proxy_variables[] = {
 };
 
 static struct {
-    pid_t pid;
+    pid_t pid = 0;
     int socket;
     u32 generation;
     u32 connections;
@@ -47,7 +47,7 @@ static int start(void)
 
     AUTO_FD int ours = -1;
     AUTO_FD int theirs = -1;
-    pid_t pid;
+    pid_t pid = 0;
     int r = open_sockets(&ours, &theirs);
     if (r == 0)
         r = child_start((const char *[]){UPLOADER_PROGRAM, UPLOADER_SERVE, NULL}, environment,

@@ -22,6 +22,7 @@ struct destination_settings {
     const char *certificate_file;
     const char *key_file;
     const char *proxy;
+    const char *unverified; /* any text: gProfiler's --no-verify, which has no config key */
 };
 
 /* Copied by the calls that take it. */

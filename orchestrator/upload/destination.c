@@ -6,11 +6,13 @@
 #include "orchestrator/upload/disk.h"
 #include "orchestrator/upload/settings.h"
 
-/* "START REQUESTS": how far the window that is being sent in parts has got. */
+/* "START SAMPLES REFUSED": how far the window that is being sent in parts has got. */
 #define PROGRESS_FILE "progress"
 #define PROGRESS_BYTES_MAX 64
 /* A window that has failed this often, and may be the cause, lets the others go first. */
 #define SUSPICIONS_A_TURN 3
+/* So that such a window is not tried for ever. */
+#define QUEUE_AGE_MAX (SECOND * 3600 * 24 * 7)
 
 static struct spooled *next_window(const struct spool *queue)
 {
@@ -31,27 +33,21 @@ static void send_next(struct lane *lane)
     if (!window)
         return;
     destination->sending = window->start;
-    destination->task.numbers.requests_done = window->requests_done;
+    destination->sending_since = clock_now();
+    destination->task.numbers.samples_done = window->samples_done;
     lane_run(lane, &destination->task,
              (struct subject){destination->queue.folder, window_name_of(window->start).text});
 }
 
-static void save_progress(struct destination *destination, const struct spooled *window)
-{
-    AUTO_FREE char *text =
-        format_text("%" PRIu64 " %" PRIu32 "\n", window->start, window->requests_done);
-    disk_replace(destination->queue.folder, PROGRESS_FILE, text);
-}
-
-static void on_request_done(struct destination *destination, struct spooled *window, bool refused)
+static void note_progress(struct destination *destination, struct spooled *window,
+                          const struct report_numbers *numbers)
 {
     destination->lane.failures = 0;
-    if (!window)
-        return;
-    window->refused |= refused;
-    /* Most windows take one request, and are about to be removed. */
-    if (++window->requests_done > 1)
-        save_progress(destination, window);
+    window->samples_done = numbers->samples_done;
+    window->refused |= numbers->refused;
+    AUTO_FREE char *text = format_text("%" PRIu64 " %" PRIu64 " %d\n", window->start,
+                                       window->samples_done, window->refused);
+    disk_replace(destination->queue.folder, PROGRESS_FILE, text);
 }
 
 static void log_outcome(struct destination *destination, const struct report *report)
@@ -65,35 +61,52 @@ static void log_outcome(struct destination *destination, const struct report *re
     lane_log(&destination->lane, what, report->problem);
 }
 
+/* A backlog goes at about eight times the usual rate, or a fleet would flood a server just back. */
+static void schedule_next(struct destination *destination)
+{
+    u64 gap = destination->last_chance ? 0 : random_time(destination->window / 4);
+    u64 spent = clock_now() - destination->sending_since;
+    destination->lane.failures = 0;
+    if (destination->queue.windows.count > 0)
+        lane_wait(&destination->lane, gap - LESSER(spent, gap));
+}
+
+static void schedule_retry(struct destination *destination, const struct report *report)
+{
+    u64 asked = report->numbers.retry_after;
+    destination->retries++;
+    destination->quiet_until = clock_now() + asked;
+    /* A whole fleet may have been given the same time. */
+    if (!destination->last_chance)
+        lane_back_off(&destination->lane, asked ? asked + destination->offset : 0);
+}
+
 static void on_report(struct lane *lane, const struct report *report)
 {
     struct destination *destination = CONTAINER_OF(lane, struct destination, lane);
+    const struct report_numbers *numbers = &report->numbers;
     /* NULL if it has been dropped meanwhile. */
     struct spooled *window = spool_find(&destination->queue, destination->sending);
     if (report->kind != REPORT_FINAL) {
-        on_request_done(destination, window, report->kind == REPORT_REFUSED);
+        if (window)
+            note_progress(destination, window, numbers);
         return;
     }
     log_outcome(destination, report);
-    if (!report->numbers.try_again) {
-        if (window) {
-            bool refused = window->refused || report->problem;
-            destination->windows[refused ? UPLOAD_REFUSED : UPLOAD_DELIVERED]++;
-            spool_remove(&destination->queue, window);
-        }
-        lane->failures = 0;
-        send_next(lane);
+    if (numbers->try_again) {
+        if (window && numbers->suspect && window->suspicions < UINT16_MAX)
+            window->suspicions++;
+        schedule_retry(destination, report);
         return;
     }
-
-    destination->retries++;
-    destination->quiet_until = clock_now() + report->numbers.retry_after;
-    if (window && report->numbers.suspect && window->suspicions < UINT16_MAX)
-        window->suspicions++;
-    if (window && window->requests_done == 1 && destination->task.numbers.requests_done == 0)
-        save_progress(destination, window);
-    if (!destination->last_chance)
-        lane_back_off(lane, report);
+    if (window) {
+        bool refused = window->refused || numbers->refused;
+        destination->windows[numbers->damaged ? UPLOAD_DAMAGED
+                             : refused        ? UPLOAD_REFUSED
+                                              : UPLOAD_DELIVERED]++;
+        spool_remove(&destination->queue, window);
+    }
+    schedule_next(destination);
 }
 
 struct destination *destination_new(const char *name)
@@ -113,11 +126,13 @@ int destination_load(struct destination *destination, int queues)
     int r = spool_open(&destination->queue, queues, destination->name);
     AUTO_FREE char *progress =
         r < 0 ? NULL : disk_read(destination->queue.folder, PROGRESS_FILE, PROGRESS_BYTES_MAX);
-    char *count;
+    char *rest;
     struct spooled *window =
-        progress ? spool_find(&destination->queue, strtoull(progress, &count, 10)) : NULL;
-    if (window)
-        window->requests_done = (u32)strtoul(count, NULL, 10);
+        progress ? spool_find(&destination->queue, strtoull(progress, &rest, 10)) : NULL;
+    if (window) {
+        window->samples_done = strtoull(rest, &rest, 10);
+        window->refused = strtoul(rest, NULL, 10) != 0;
+    }
     return r;
 }
 
@@ -134,10 +149,11 @@ static void trim_and_schedule(struct destination *destination)
 {
     if (!destination->task.server.url)
         return;
-    size_t dropped = spool_trim(&destination->queue, destination->bytes_max, UINT64_MAX, 1);
+    size_t dropped = spool_trim(&destination->queue, destination->bytes_max, QUEUE_AGE_MAX, 1);
     if (dropped && destination->windows[UPLOAD_DROPPED] == 0)
         log_message(LOG_LEVEL_ERROR,
-                    "the queue of upload %s is full, and drops its oldest windows; bring the "
+                    "the queue of upload %s is full or a week behind, and drops its oldest "
+                    "windows; bring the "
                     "server back, or make the queue larger",
                     destination->name);
     destination->windows[UPLOAD_DROPPED] += dropped;
@@ -152,14 +168,11 @@ void destination_configure(struct destination *destination, const struct deliver
     struct task *task = &destination->task;
     own = own ? own : &none;
 
-    /* Windows would be split in another way, or go to a server that has none of their parts. */
-    if (task->server.url && own->url &&
-        (!same_setting(task->server.url, own->url) ||
-         !same_setting(task->server.format, own->format) ||
-         task->numbers.threads != all->upload_threads || task->numbers.pids != all->upload_pids)) {
+    /* Another server has none of a window's parts. */
+    if (task->server.url && own->url && !same_setting(task->server.url, own->url)) {
         lane_stop(&destination->lane);
         ARRAY_FOREACH(window, destination->queue.windows)
-            window->requests_done = 0;
+            window->samples_done = 0;
         if (destination->queue.folder >= 0)
             disk_remove(destination->queue.folder, PROGRESS_FILE);
     }
@@ -175,6 +188,7 @@ void destination_configure(struct destination *destination, const struct deliver
     task->numbers.threads = all->upload_threads;
     task->numbers.pids = all->upload_pids;
     destination->bytes_max = all->queue_bytes;
+    destination->window = all->window;
     destination->offset = random_time(all->window / 4 * 3);
     trim_and_schedule(destination);
 }

@@ -8,6 +8,7 @@ enum upload_result {
     UPLOAD_DELIVERED,
     UPLOAD_REFUSED,
     UPLOAD_DROPPED,
+    UPLOAD_DAMAGED,
     UPLOAD_RESULT_COUNT,
 };
 
@@ -18,6 +19,8 @@ struct destination {
     struct spool queue;
     struct lane lane;
     u64 bytes_max;
+    u64 window;
+    u64 sending_since;
     u64 offset;      /* how long a new window waits, so that a fleet's uploads are spread */
     u64 sending;     /* the start of the window that the lane is running */
     u64 quiet_until; /* as the server asked */

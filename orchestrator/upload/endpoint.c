@@ -58,7 +58,7 @@ static void on_report(struct lane *lane, const struct report *report)
     struct endpoint *endpoint = CONTAINER_OF(lane, struct endpoint, lane);
     lane_log(lane, "cannot serve /metrics and /healthz", report->problem);
     if (report->kind == REPORT_FINAL) {
-        lane_back_off(lane, report);
+        lane_back_off(lane, 0);
         return;
     }
     lane->failures = 0;

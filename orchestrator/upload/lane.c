@@ -75,7 +75,7 @@ static void on_message(struct watch *watch)
     } else if (report.kind == REPORT_FINAL) {
         conclude(lane, &report);
     } else {
-        if (report.kind == REPORT_ACCEPTED || report.kind == REPORT_REFUSED)
+        if (report.kind == REPORT_PROGRESS)
             set_timer(lane, UPLOADER_SILENCE_MAX);
         lane->hooks->on_report(lane, &report);
     }
@@ -112,9 +112,9 @@ void lane_wait(struct lane *lane, u64 duration)
     set_timer(lane, GREATER(duration, 1));
 }
 
-void lane_back_off(struct lane *lane, const struct report *report)
+void lane_back_off(struct lane *lane, u64 asked)
 {
-    lane_wait(lane, LESSER(report->numbers.retry_after, RETRY_AFTER_MAX) +
+    lane_wait(lane, LESSER(asked, RETRY_AFTER_MAX) +
                         backoff_time(++lane->failures, FIRST_BACKOFF, BACKOFF_MAX));
 }
 
@@ -140,24 +140,21 @@ static void open_files(struct job *job)
 {
     struct opening *opening = CONTAINER_OF(job, struct opening, job);
     const struct destination_settings *server = &opening->task.server;
-    const struct label files[TASK_FILE_COUNT] = {
-        {"the queued window", opening->subject_name},       {"the token file", server->token_file},
-        {"the password file", server->password_file},       {"the CA file", server->ca_file},
-        {"the certificate file", server->certificate_file}, {"the key file", server->key_file},
-    };
+    const char *const paths[TASK_FILE_COUNT] = {opening->subject_name,    server->token_file,
+                                                server->password_file,    server->ca_file,
+                                                server->certificate_file, server->key_file};
     for (size_t i = 0; i < TASK_FILE_COUNT && !opening->problem; i++) {
-        if (!files[i].value)
+        if (!paths[i])
             continue;
         AUTO_FD int folder = opening->files.fds[i];
-        int fd = open_regular_file(i == TASK_SUBJECT ? folder : AT_FDCWD, files[i].value);
+        int fd = open_regular_file(i == TASK_SUBJECT ? folder : AT_FDCWD, paths[i]);
         opening->files.fds[i] = fd;
         if (fd >= 0)
             continue;
         opening->subject_is_gone = i == TASK_SUBJECT && (fd == -ENOENT || fd == -EBADFD);
         errno = -fd;
-        /* No path, in case the secret itself was given as one. */
-        opening->problem =
-            format_text("cannot open %s: %m; it must be a readable, regular file", files[i].name);
+        opening->problem = format_text("cannot open %s: %m; it must be a readable, regular file",
+                                       task_file_titles[i]);
     }
 }
 
@@ -184,7 +181,8 @@ static void on_opened(struct job *job)
     if (lane) {
         lane->opening = NULL;
         if (opening->problem)
-            conclude(lane, &(struct report){.numbers.try_again = !opening->subject_is_gone,
+            conclude(lane, &(struct report){.numbers = {.try_again = !opening->subject_is_gone,
+                                                        .damaged = opening->subject_is_gone},
                                             .problem = opening->problem});
         else if (send_task(lane, opening) < 0)
             lose_uploader(lane);

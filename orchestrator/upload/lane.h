@@ -45,8 +45,8 @@ void lane_done(struct lane *lane);
 
 /* Replaces any earlier wait. Not while running. */
 void lane_wait(struct lane *lane, u64 duration);
-/* Counts a failure, and waits for longer with each. */
-void lane_back_off(struct lane *lane, const struct report *report);
+/* Counts a failure, and waits for longer with each, after the time that the server `asked` for. */
+void lane_back_off(struct lane *lane, u64 asked);
 /* Opens the task's files anew on a worker, so that rotated ones take effect, and sends it. */
 void lane_run(struct lane *lane, const struct task *task, struct subject subject);
 /* Gives up the wait or the task, with no report, and the channel. */

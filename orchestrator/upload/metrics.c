@@ -39,7 +39,8 @@ static void put_for(struct family family, const struct destination *destination,
 static void write_uploads(const struct destination *destinations, FILE *stream)
 {
     static const char *const results[UPLOAD_RESULT_COUNT] = {
-        ",result=\"delivered\"", ",result=\"refused\"", ",result=\"dropped\""};
+        ",result=\"delivered\"", ",result=\"refused\"", ",result=\"dropped\"",
+        ",result=\"damaged\""};
     const struct destination *each;
     struct family family = declare(stream, "queue_windows", "Windows that wait to be uploaded.");
     LL_FOREACH(destinations, each)

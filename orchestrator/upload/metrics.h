@@ -1,4 +1,4 @@
-/* The lines of /metrics on storage, uploads and our own processes. docs/metrics.md lists them. */
+/* The lines of /metrics on storage, uploads and our own processes.  */
 #pragma once
 
 #include "orchestrator/upload/archive.h"

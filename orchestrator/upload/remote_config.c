@@ -40,7 +40,7 @@ static void on_report(struct lane *lane, const struct report *report)
     lane_log(lane, "cannot fetch the remote config", report->problem);
     remote->failures += report->problem != NULL;
     if (report->numbers.try_again) {
-        lane_back_off(lane, report);
+        lane_back_off(lane, report->numbers.retry_after);
         return;
     }
     lane->failures = 0;

@@ -11,7 +11,7 @@ struct spooled {
     u64 start; /* milliseconds since the Unix epoch */
     u64 bytes; /* on disk */
     /* For a queue: */
-    u32 requests_done;
+    u64 samples_done;
     u16 suspicions; /* failures that may lie in this very window */
     bool refused;
 };

@@ -2,6 +2,18 @@
 
 #include "orchestrator/upload/settings.h"
 
+#define REPORT_WORDS 6
+
+const char *const task_file_titles[TASK_FILE_COUNT] = {
+    "the queued window", "the token file",       "the password file",
+    "the CA file",       "the certificate file", "the key file",
+};
+
+int task_file_read(int fd, size_t size_max, struct buffer *ret)
+{
+    return lseek(fd, 0, SEEK_SET) < 0 ? or_errno(-1) : buffer_read(ret, fd, size_max);
+}
+
 void task_files_done(struct task_files *files)
 {
     for (size_t i = 0; i < TASK_FILE_COUNT; i++)
@@ -60,14 +72,15 @@ int task_receive(const struct channel *channel, struct message *storage, struct 
 int report_send(const struct channel *channel, const struct report *report)
 {
     CLEANUP(buffer_done) struct buffer body = {0};
-    if (report->kind == REPORT_FINAL) {
-        const struct report_numbers *numbers = &report->numbers;
-        const u64 words[] = {numbers->retry_after, numbers->try_again, numbers->suspect};
-        PART_PUT(&body, words);
-        part_put_text(&body, report->problem);
-        for (size_t i = 0; i < REPORT_RESULTS_MAX; i++)
-            part_put_text(&body, report->results[i]);
-    }
+    const struct report_numbers *numbers = &report->numbers;
+    /* As words, since the supervisor must not trust the bytes of a bool. */
+    const u64 words[REPORT_WORDS] = {numbers->retry_after, numbers->samples_done,
+                                     numbers->try_again,   numbers->suspect,
+                                     numbers->refused,     numbers->damaged};
+    PART_PUT(&body, words);
+    part_put_text(&body, report->problem);
+    for (size_t i = 0; i < REPORT_RESULTS_MAX; i++)
+        part_put_text(&body, report->results[i]);
     return channel_send(channel, MESSAGE_RESULT, (int)report->kind, &body, -1);
 }
 
@@ -77,13 +90,12 @@ int report_receive(const struct channel *channel, struct message *storage, struc
     if (r < 0)
         return r;
     *ret = (struct report){.kind = (enum report_kind)storage->result};
-    if (ret->kind == REPORT_FINAL) {
-        u64 words[3];
-        PART_TAKE(storage, words);
-        ret->numbers = (struct report_numbers){words[0], words[1] != 0, words[2] != 0};
-        ret->problem = part_take_text(storage);
-        for (size_t i = 0; i < REPORT_RESULTS_MAX; i++)
-            ret->results[i] = part_take_text(storage);
-    }
+    u64 words[REPORT_WORDS];
+    PART_TAKE(storage, words);
+    ret->numbers = (struct report_numbers){words[0],      words[1],      words[2] != 0,
+                                           words[3] != 0, words[4] != 0, words[5] != 0};
+    ret->problem = part_take_text(storage);
+    for (size_t i = 0; i < REPORT_RESULTS_MAX; i++)
+        ret->results[i] = part_take_text(storage);
     return storage->malformed ? -EBADMSG : 0;
 }

@@ -32,8 +32,8 @@ enum task_file {
 
 struct task_numbers {
     enum task_kind kind;
-    u32 requests_done; /* by earlier tries, which split the profile in the same way */
-    u64 agent_start;   /* since the Unix epoch */
+    u64 samples_done; /* by earlier tries */
+    u64 agent_start;  /* since the Unix epoch */
     bool threads;
     bool pids;
 };
@@ -50,11 +50,14 @@ struct task_files {
 };
 #define NO_TASK_FILES ((struct task_files){{[0 ... TASK_FILE_COUNT - 1] = -1}})
 void task_files_done(struct task_files *files);
+/* What a message calls each. It shows no path, in case a secret was given as one. */
+extern const char *const task_file_titles[TASK_FILE_COUNT];
+/* Reads from the start. -EFBIG is more than `size_max`. */
+int task_file_read(int fd, size_t size_max, struct buffer *ret);
 
 enum report_kind {
     REPORT_FINAL,
-    REPORT_ACCEPTED, /* one more request of a TASK_SEND is done */
-    REPORT_REFUSED,  /* as is this one, which must not be sent again */
+    REPORT_PROGRESS, /* one more request of a TASK_SEND is done */
     REPORT_WANTS_METRICS,
     REPORT_WANTS_SIGN_OF_LIFE,
 };
@@ -63,8 +66,11 @@ enum report_kind {
 
 struct report_numbers {
     u64 retry_after; /* as the server asked, or 0 */
+    u64 samples_done;
     bool try_again;
-    bool suspect; /* the fault may lie in this very profile */
+    bool suspect; /* the fault that calls for it may lie in this very profile */
+    bool refused; /* some samples were, for good */
+    bool damaged; /* the profile cannot be read */
 };
 
 struct report {
@@ -84,6 +90,6 @@ int task_send(const struct channel *channel, const struct task *task,
 int task_receive(const struct channel *channel, struct message *storage, struct task *ret,
                  struct task_files *ret_files);
 
-/* An interim report has only a kind. The answer to one that wants something is a final report. */
+/* The answer to one that wants something is a final report. */
 int report_send(const struct channel *channel, const struct report *report);
 int report_receive(const struct channel *channel, struct message *storage, struct report *ret);

@@ -1,74 +1,91 @@
 #include "orchestrator/upload/upload.h"
 
+#include <poll.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 
 #include "native/base/log.h"
-#include "native/base/text.h"
+#include "orchestrator/profile/gzip.h"
 #include "orchestrator/profile/pprof.h"
-#include "orchestrator/upload/request.h"
+#include "orchestrator/upload/connection.h"
+#include "orchestrator/upload/settings.h"
 
-static const char *const proxy_variables[] = {
-    "http_proxy=", "https_proxy=", "HTTPS_PROXY=", "all_proxy=",
-    "ALL_PROXY=",  "no_proxy=",    "NO_PROXY=",
+#define TRIES_MAX 5
+#define FIRST_BACKOFF (200 * MILLISECOND)
+/* No try of a request starts later than this after its first. */
+#define RETRY_TIME (15 * SECOND)
+
+struct upload {
+    struct connection connection;
+    struct task task;
+    u32 failures; /* of the present request */
+    u64 deadline;
+    bool refused;
 };
-
-static int memory_file(const void *bytes, size_t size)
-{
-    AUTO_FD int fd = memfd_create("upload", MFD_CLOEXEC);
-    if (fd < 0 || write(fd, bytes, size) != (ssize_t)size)
-        return log_error(or_errno(-1), "cannot hand data to the uploader: %m; free some memory");
-    return steal_fd(&fd);
-}
-
-static int wait_for_uploader(pid_t pid)
-{
-    int status;
-    if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
-        return log_error(-errno, "cannot wait for the uploader: %m");
-    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
-        return log_error(-ETIMEDOUT, "the upload did not finish in %d s; check the server's load",
-                         UPLOADER_SECONDS_MAX);
-    if (WIFSIGNALED(status))
-        return log_error(-EIO, "the upload failed: the uploader ended with signal %d",
-                         WTERMSIG(status));
-    if (WEXITSTATUS(status) == UPLOADER_BAD_URL)
-        return -EINVAL;
-    return WEXITSTATUS(status) == EXIT_SUCCESS ? 0 : -EIO;
-}
-
-/* The URL may hold a password, so it is no argument: anyone can read those. */
-static int run_uploader(const char *action, const char *url, const struct buffer *profile)
-{
-    AUTO_FD int url_fd = memory_file(url, strlen(url) + 1);
-    if (url_fd < 0)
-        return url_fd;
-    AUTO_FD int profile_fd = profile ? memory_file(profile->items, profile->count) : -1;
-    if (profile && profile_fd < 0)
-        return profile_fd;
-
-    const char *environment[LENGTH(proxy_variables) + 1] = {NULL};
-    size_t count = 0;
-    for (char **entry = environ; *entry; entry++)
-        for (size_t i = 0; i < LENGTH(proxy_variables) && count < LENGTH(proxy_variables); i++)
-            if (text_starts_with(*entry, proxy_variables[i]))
-                environment[count++] = *entry;
-
-    const char *const arguments[] = {UPLOADER_PROGRAM, action, NULL};
-    const int fds[] = {url_fd, profile_fd};
-    pid_t pid;
-    int r = child_start(arguments, environment, fds, profile ? 2 : 1, &pid);
-    return r < 0 ? r : wait_for_uploader(pid);
-}
 
 int upload_check_url(const char *url)
 {
-    return run_uploader(UPLOADER_CHECK, url, NULL);
+    const char *problem = url_problem(url);
+    return problem ? log_error(-EINVAL, "cannot upload to that URL: the %s", problem) : 0;
+}
+
+static int await_final_report(struct upload *upload, struct message *storage, struct report *ret)
+{
+    const struct channel *channel = &upload->connection.channel;
+    for (;;) {
+        struct pollfd socket = {.fd = channel->socket, .events = POLLIN};
+        (void)TEMP_FAILURE_RETRY(poll(&socket, 1, UPLOADER_SILENCE_MAX / MILLISECOND));
+        message_done(storage);
+        int r = report_receive(channel, storage, ret);
+        if (r < 0 || ret->kind == REPORT_FINAL)
+            return r;
+        upload->refused |= ret->numbers.refused;
+        upload->task.numbers.samples_done = ret->numbers.samples_done;
+        upload->failures = 0;
+        upload->deadline = clock_now() + RETRY_TIME;
+    }
+}
+
+static int send_until_done(struct upload *upload, const struct task_files *files)
+{
+    for (;;) {
+        CLEANUP(message_done) struct message storage = {.fd = -1};
+        struct report report;
+        if (task_send(&upload->connection.channel, &upload->task, files) < 0 ||
+            await_final_report(upload, &storage, &report) < 0)
+            return log_error(-EIO, "cannot upload: " UPLOADER_LOST "; check the memory limit");
+        if (!report.problem)
+            return upload->refused ? log_error(-EREMOTEIO, "the server refused a part of the "
+                                                           "profile; see its log")
+                                   : 0;
+
+        u64 pause = report.numbers.retry_after +
+                    backoff_time(++upload->failures, FIRST_BACKOFF, RETRY_TIME);
+        if (!report.numbers.try_again || upload->failures == TRIES_MAX ||
+            clock_now() + pause > upload->deadline)
+            return log_error(-EREMOTEIO, "cannot upload to %s", report.problem);
+        (void)poll(NULL, 0, (int)(pause / MILLISECOND));
+    }
 }
 
 int upload_profile(const char *url, const struct profile *profile)
 {
     CLEANUP(buffer_done) struct buffer bytes = {0};
     pprof_encode(profile, PPROF_TIME_ONLY, &bytes);
-    return run_uploader(UPLOADER_SEND, url, &bytes);
+    gzip_buffer(&bytes);
+    CLEANUP(task_files_done) struct task_files files = NO_TASK_FILES;
+    int fd = files.fds[TASK_SUBJECT] = memfd_create("profile", MFD_CLOEXEC);
+    if (fd < 0 || write(fd, bytes.items, bytes.count) != (ssize_t)bytes.count)
+        return log_error(or_errno(-1), "cannot hand data to the uploader: %m; free some memory");
+    buffer_done(&bytes);
+
+    struct upload upload = {
+        .task = {.numbers.kind = TASK_SEND, .server.url = url},
+        .deadline = clock_now() + RETRY_TIME,
+    };
+    int r = connection_open(&upload.connection);
+    if (r < 0)
+        return log_error(r, "cannot upload without the uploader: %m");
+    r = send_until_done(&upload, &files);
+    connection_close(&upload.connection);
+    return r;
 }

@@ -38,6 +38,7 @@ class Sample:
     labels: dict = field(default_factory=dict)
     process_start: int = 0
     exec_generation: int = 0
+    kind: int = 0  # 0 is on a CPU
 
     @property
     def names(self):
@@ -53,6 +54,7 @@ class Profile:
     sample_types: tuple = ("cpu/nanoseconds",)
     period_type: str = "cpu/nanoseconds"
     texts: tuple = ()
+    facts: dict = field(default_factory=dict)
 
     @property
     def weight(self):
@@ -86,9 +88,9 @@ class Message:
         at = 0
         while at < len(data):
             key, at = read_varint(data, at)
-            value, at = read_varint(data, at)
-            assert key & 7 in (0, 2), "unexpected wire type"
-            if key & 7 == 2:
+            value, at = (8, at) if key & 7 == 1 else read_varint(data, at)
+            assert key & 7 in (0, 1, 2), "unexpected wire type"
+            if key & 7:
                 value, at = data[at : at + value], at + value
             self.fields[key >> 3].append(value)
         assert at == len(data), "cut short"
@@ -151,7 +153,9 @@ def decode(data):
         labels = {texts[label[1]]: texts[label[2]] or label[3] for label in row.messages(3)}
         samples.append(Sample(frames[::-1], values[-1], labels, row[101], row[102]))
     period_type = type_of(Message(message[11]))
-    return Profile(samples, message[9], message[10], message[12], types, period_type, tuple(texts))
+    facts = dict(texts[index].split("=", 1) for index in message.packed(13))
+    times = message[9], message[10], message[12]
+    return Profile(samples, *times, types, period_type, tuple(texts), facts)
 
 
 def read(path):
@@ -188,9 +192,10 @@ def encode(profile):
             key = len(ids) + 1
             ids[frame] = varint(key)
             names = (2, text(frame.name)), (4, text(frame.file)), (101, text(frame.module))
+            names += (3, text(frame.signature)), (5, frame.first_line)
             rows.append((5, pack((1, key), *names, (100, KINDS.index(frame.kind)))))
             line = pack((1, key), (2, frame.line), (100, frame.tier), (101, text(frame.note)))
-            rows.append((4, pack((1, key), (4, line))))
+            rows.append((4, pack((1, key), (4, line + pack((103, int(frame.inlined)))))))
         return ids[frame]
 
     for sample in profile.samples:
@@ -199,7 +204,8 @@ def encode(profile):
             (3, pack((1, text(key)), (2, text(value)) if isinstance(value, str) else (3, value)))
             for key, value in sample.labels.items()
         ]
-        rows.append((2, pack((1, stack), (2, varint(sample.weight)), *labels)))
+        rows.append((2, pack((1, stack), (2, varint(sample.weight)), (100, sample.kind), *labels)))
+    rows.append((13, b"".join(varint(text(f"{n}={v}")) for n, v in profile.facts.items())))
     cpu = pack((1, text("cpu")), (2, text("nanoseconds")))
     times = (9, profile.start), (10, profile.duration), (12, profile.period)
     return pack(*rows, *((6, t.encode()) for t in texts), (1, cpu), (11, cpu), *times, (100, 1))

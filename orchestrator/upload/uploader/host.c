@@ -1,4 +1,4 @@
-#include "orchestrator/upload/host.h"
+#include "orchestrator/upload/uploader/host.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -7,6 +7,7 @@
 #include "native/base/hash.h"
 #include "native/base/log.h"
 #include "native/base/text.h"
+#include "orchestrator/profile/tables.h"
 
 /*
  * Cloned machines share their name and machine id, but not their boot id. Containers share that
@@ -27,4 +28,10 @@ int host_identify(struct host *ret)
     id = XXH3_64bits_withSeed(ret->name, strlen(ret->name), id);
     (void)snprintf(ret->id, sizeof(ret->id), "%016" PRIx64, id);
     return 0;
+}
+
+const char *host_name_in(const struct profile *profile, const struct host *host)
+{
+    const char *name = profile_fact(profile, "hostname");
+    return name ? name : host->name;
 }
