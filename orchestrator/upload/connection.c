@@ -18,7 +18,7 @@ static const char *const proxy_variables[] = {
 };
 
 static struct {
-    pid_t pid = 0;
+    pid_t pid;
     int socket;
     u32 generation;
     u32 connections;
