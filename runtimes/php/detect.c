@@ -25,9 +25,9 @@ static void *find_version(struct module *module)
         if (segments[i].p_type != PT_LOAD || segments[i].p_flags & PF_W)
             continue;
         struct span data = module_span(module, segments[i].p_vaddr);
-        const u8 *found = data.size
-                              ? memmem(data.bytes, data.size, VERSION_HEADER, strlen(VERSION_HEADER))
-                              : NULL;
+        const u8 *found =
+            data.size ? memmem(data.bytes, data.size, VERSION_HEADER, strlen(VERSION_HEADER))
+                      : NULL;
         if (!found)
             continue;
         const char *text = span_text(data, (u64)(found - data.bytes) + strlen(VERSION_HEADER));

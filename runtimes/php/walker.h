@@ -162,7 +162,8 @@ ROUTINE u64 php_find_delegator(u64 generator, u64 callee)
     return PHP_TOO_MANY_DELEGATORS;
 }
 
-/* A call without a function is that placeholder, or one that PHP before 8.1 puts under a callback. */
+/* A call without a function is that placeholder, or one that PHP before 8.1 puts under a callback.
+ */
 INLINE int php_pass_placeholder(struct php_progress *progress, u64 generator, u64 previous)
 {
     u64 call = generator ? php_find_delegator(generator, progress->callee) : 0;

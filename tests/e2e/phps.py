@@ -5,6 +5,7 @@ import functools
 import shutil
 import socket
 import urllib.request
+from pathlib import Path
 
 import matrix
 from harness import (
@@ -79,6 +80,15 @@ class Conda(matrix.Conda):
     @property
     def headers(self):
         return self.prefix / "include/php"
+
+
+class Built(matrix.System):
+    """A build that no package has, such as a thread-safe one, by the path of its bin/php."""
+
+    headers = Conda.headers
+
+    def __init__(self, path):
+        super().__init__(Path(path).parents[1].name, path)
 
 
 class Debian(matrix.Debian):

@@ -1,5 +1,6 @@
 """PHP's frames, on programs whose stacks are known, and on DokuWiki."""
 
+import os
 import re
 import tempfile
 from pathlib import Path
@@ -18,7 +19,10 @@ php = matrix.fixture(
     default=DEBIAN12,
     oldest=Conda("7.3"),
     newest=Conda("8.5"),
-    others=[Conda("7.4"), Conda("8.0"), Conda("8.1"), DEBIAN11, DEBIAN13],
+    others=[
+        *(Conda("7.4"), Conda("8.0"), Conda("8.1"), DEBIAN11, DEBIAN13),
+        *(phps.Built(path) for path in os.environ.get("PHP_BUILDS", "").split()),
+    ],
 )
 debian = matrix.fixture(default=DEBIAN12, oldest=DEBIAN11, newest=DEBIAN13)
 
@@ -60,7 +64,9 @@ def expect_sound(profile):
 
 def record_script(php, folder, mode, *arguments):
     output = "-o", folder / "profile.pb.gz"
-    return record(folder, *output, "--", *phps.command(php, folder, mode), *arguments, frequency=999)
+    return record(
+        folder, *output, "--", *phps.command(php, folder, mode), *arguments, frequency=999
+    )
 
 
 def line_of(comment):
@@ -167,7 +173,10 @@ def check_site(profile, folder):
 def check_pool(php, folder, mode, requests, query=""):
     """Yields the number of workers that were sampled."""
     root, backend = phps.make_site(folder / "site"), free_port()
-    server = *phps.write_ini(folder, phps.version_of(php), mode), *phps.fpm(php, folder, backend, requests)
+    server = (
+        *phps.write_ini(folder, phps.version_of(php), mode),
+        *phps.fpm(php, folder, backend, requests),
+    )
     with phps.nginx(folder, backend, root) as port:
         url = f"http://127.0.0.1:{port}/index.php?{query}"
         return check_site(phps.record_under_load(folder, server, backend, url, "served", 3), folder)
@@ -226,7 +235,7 @@ def test_dokuwiki_on_fpm(debian, tmp_path, mode):
         profile = phps.record_under_load(tmp_path, server, backend, url, "Footnotes", 2.5)
     expect_sound(profile)
     lexing = profile.under("dokuwiki\\Parsing\\Lexer\\Lexer::parse_[php]")
-    calls = "main", "doku.php_[php]", "p_get_instructions_[php]"
+    calls = "_start", "php_execute_script", "doku.php_[php]", "p_get_instructions_[php]"
     lexing.expect(lambda stack: stack.has(*calls))
     lexing.expect(lambda stack: "Parser::parse;dokuwiki" in ";".join(php_frames(stack)), 100)
     assert lexing.share("php_pcre_match_impl", "[generated code]") > 5
