@@ -113,6 +113,15 @@ def version_of(php):
     return tuple(int(word) for word in words.stdout.split())
 
 
+def shows_iterating_generators(php):
+    """Whether PHP's own backtrace has a generator that yields from an iterator, as newer ones do."""
+    code = """
+        class Numbers extends ArrayIterator { function next(): void { debug_print_backtrace(); } }
+        function iterating() { yield from new Numbers([1]); }
+        iterating()->next();"""
+    return "iterating()" in run(*php.command(), "-n", "-r", code).stdout
+
+
 def modes_of(php):
     return [mode for mode in MODES if "jit" not in mode or version_of(php) >= (8, 0)]
 

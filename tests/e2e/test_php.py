@@ -85,9 +85,11 @@ def check_shares(php, folder, mode):
     profile.under("spin_[php]").expect(lambda stack: php_frames(stack) in callers, 100)
 
 
-def check_calls(profile):
+def check_calls(php, profile):
     for case, text in CALLS.items():
         calls = ["cases.php", f"case_{case}", *text.split(";")]
+        if case == "iterator" and not phps.shows_iterating_generators(php):
+            calls.remove("iterating_generator")
         busy = profile.under(f"case_{case}_[php]", f"{calls[-1]}_[php]")
         assert busy.total > 0.3 * profile.under(f"case_{case}_[php]").total, f"{case}\n{profile}"
         busy.expect(lambda stack, calls=calls: php_frames(stack) == calls, 100)
@@ -142,7 +144,7 @@ def check_cases(php, folder, mode):
     cases = [*CALLS, "pattern", "mixed", "churn", *["fiber"] * has_fibers]
     profile = record_script(php, folder, mode, CASES, 0.2, *cases)
     expect_sound(profile)
-    check_calls(profile)
+    check_calls(php, profile)
     check_churn(profile)
     check_places(pprof.read(folder / "profile.pb.gz"), mode)
     if has_fibers:
