@@ -114,7 +114,7 @@ def version_of(php):
 
 
 def shows_iterating_generators(php):
-    """Whether PHP's own backtrace has a generator that yields from an iterator, as newer ones do."""
+    """Whether PHP's own backtrace has a generator that yields from an iterator (from 8.1)."""
     code = """
         class Numbers extends ArrayIterator { function next(): void { debug_print_backtrace(); } }
         function iterating() { yield from new Numbers([1]); }
