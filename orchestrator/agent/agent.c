@@ -107,8 +107,9 @@ static int apply_sampling(struct agent *agent)
 static void note_what_needs_a_restart(const struct settings *old, const struct settings *new)
 {
     if (strcmp(old->delivery.state_folder, new->delivery.state_folder) != 0 ||
-        strcmp(old->cgroup ? old->cgroup : "", new->cgroup ? new->cgroup : "") != 0)
-        log_info("state-dir and cgroup take effect only at the next start");
+        strcmp(old->cgroup ? old->cgroup : "", new->cgroup ? new->cgroup : "") != 0 ||
+        strcasecmp(old->sampler, new->sampler) != 0)
+        log_info("state-dir, cgroup and sampler take effect only at the next start");
 }
 
 static void replace_text(struct buffer *text, const struct buffer *new)
@@ -226,6 +227,7 @@ static int start(struct agent *agent)
         r = delivery_open(&settings->delivery, &agent->delivery_listener, &agent->delivery);
     struct sampling sampling = {
         .selection = &agent->selection,
+        .sampler = settings->sampler,
         .frequency = settings->frequency,
         .on_cpu = true,
     };

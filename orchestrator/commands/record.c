@@ -145,6 +145,7 @@ static int start(struct recording *recording)
     const struct settings *settings = recording->settings;
     struct sampling sampling = {
         .selection = &recording->selection,
+        .sampler = settings->sampler,
         .frequency = settings->frequency,
         .on_cpu = true,
     };

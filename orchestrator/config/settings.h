@@ -69,6 +69,7 @@ struct settings {
     u32 frequency;
     struct number_list pids;
     const char *cgroup;
+    const char *sampler;
     struct text_list outputs;
     const char *upload;
 

@@ -19,6 +19,8 @@ const struct option_row option_rows[] = {
      "only these processes and their later children"},
     {"cgroup", 0, "PATH", parse_text, FIELD(cgroup), FOR_RECORD | FOR_AGENT, 0, NULL,
      "only this cgroup, v1 or v2, and those below it"},
+    {"sampler", 0, "auto|bpf|perf|ptrace", parse_sampler, FIELD(sampler), FOR_RECORD | FOR_AGENT, 0,
+     "auto", "how to take samples; auto is the best that works"},
     {"output", 'o', "FILE", parse_texts, FIELD(outputs), FOR_RECORD, OPTION_REPEATS, NULL,
      ".html, .pb.gz or .folded; repeatable (stackweave.html)"},
     {"upload", 0, "URL", parse_text, FIELD(upload), FOR_RECORD, OPTION_URL, NULL,

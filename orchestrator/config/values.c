@@ -97,6 +97,14 @@ const char *parse_runtimes(const char *text, void *field)
     return *text ? NULL : wanted;
 }
 
+const char *parse_sampler(const char *text, void *field)
+{
+    *(const char **)field = text;
+    return fnmatch("@(auto|bpf|perf|ptrace)", text, FNM_EXTMATCH | FNM_CASEFOLD) == 0
+               ? NULL
+               : "auto, bpf, perf or ptrace";
+}
+
 const char *parse_switch(const char *text, void *field)
 {
     static const char *const words[] = {"0", "1", "no", "yes", "false", "true", "off", "on"};

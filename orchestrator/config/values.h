@@ -10,6 +10,7 @@ value_parser parse_https_url;  /* const char * */
 value_parser parse_address;    /* const char *, ADDRESS:PORT */
 value_parser parse_label;      /* struct text_list, of NAME=VALUE */
 value_parser parse_runtimes;   /* const char * */
+value_parser parse_sampler;    /* const char * */
 value_parser parse_switch;     /* bool */
 value_parser parse_auto;       /* bool */
 value_parser parse_log_format; /* bool: JSON */

@@ -7,6 +7,7 @@
 /* What to sample, and how. */
 struct sampling {
     const struct selection *selection;
+    const char *sampler; /* a kind's name; "auto" or NULL for the best that works */
     u32 frequency;
     bool on_cpu;
     bool off_cpu;
@@ -31,10 +32,12 @@ struct sampler_listener {
 struct sampler {
     const struct sampler_kind *kind;
     struct store *store;
+    const char *lacks; /* beside the best kind, or NULL */
 };
 
 struct sampler_kind {
     const char *name;
+    bool stops_threads;
     /* Takes no samples until set_period(). Logs its errors. */
     int (*open)(const struct sampling *sampling, struct sampler_listener *listener,
                 struct sampler **ret);
@@ -51,6 +54,22 @@ struct sampler_kind {
 };
 
 extern const struct sampler_kind bpf_sampler;
+/* The best first, then NULL. */
+extern const struct sampler_kind *const sampler_kinds[];
+
+/* Opens the kind that was asked for, or the best that works. Logs its errors, and its choice. */
+int sampler_open(const struct sampling *sampling, struct sampler_listener *listener,
+                 struct sampler **ret);
+
+/*
+ * Whether a kind would work. Takes no sample and logs nothing. The text, which the caller frees, is
+ * the cause and the fix of a failure; else what the kind lacks here, perhaps "".
+ */
+int sampler_probe(const struct sampler_kind *kind, const struct sampling *sampling,
+                  char **ret_text);
+
+/* Whether `auto` may use a kind on these targets. */
+bool sampler_suits(const struct sampler_kind *kind, const struct selection *selection);
 
 static inline const u64 *sample_kernel_frames(const struct sample_record *sample)
 {

@@ -149,7 +149,7 @@ int supervisor_start(const struct sampling *sampling, struct profile_listener *l
     supervisor->selects_pids = selection->kind == SELECT_PIDS;
     raise_descriptor_limit();
 
-    int r = bpf_sampler.open(sampling, &supervisor->sampler_listener, &supervisor->sampler);
+    int r = sampler_open(sampling, &supervisor->sampler_listener, &supervisor->sampler);
     if (r == 0)
         r = process_events_open(&supervisor->event_listener, &supervisor->events);
     if (r < 0)
