@@ -1,0 +1,190 @@
+"""Services, containers and pods, and the rules that match on them."""
+
+import json
+import os
+import subprocess
+
+import harness
+import hosts
+import pprof
+import pytest
+from harness import STACKWEAVE, WORKLOADS, run, wait_until
+from hosts import labels_of, seconds_by
+
+FAST = "frequency = 997\n"
+DOCKER, CONTAINERD, CRIO, KUBELET = (digit * 64 for digit in "1234")
+
+
+@pytest.fixture
+def host(tmp_path):
+    with hosts.host(tmp_path) as made:
+        yield made
+
+
+def start_containers(host, choice=None):
+    """Each runtime's state files, as it writes them, and a program in each one's cgroup."""
+    chosen = {"stackweave.profile": choice} if choice else {}
+    docker = {"Name": "/shop", "Config": {"Image": "shop:1", "Labels": chosen}}
+    host.write(f"/var/lib/docker/containers/{DOCKER}/config.v2.json", json.dumps(docker))
+    annotations = {
+        "io.kubernetes.cri.container-name": "app",
+        "io.kubernetes.cri.sandbox-name": "cart-7d9f8b6c5d-x2x9k",
+        "io.kubernetes.cri.sandbox-namespace": "prod",
+        "io.kubernetes.cri.image-name": "cart:2",
+        **chosen,
+    }
+    host.write(
+        f"/run/containerd/io.containerd.runtime.v2.task/k8s.io/{CONTAINERD}/config.json",
+        json.dumps({"annotations": annotations}),
+    )
+    annotations = {
+        "io.kubernetes.container.name": "db",
+        "io.kubernetes.pod.name": "store-0",
+        "io.kubernetes.pod.namespace": "batch-eu",
+        "io.kubernetes.cri-o.ImageName": "db:3",
+        "io.kubernetes.cri-o.Annotations": json.dumps(chosen),
+    }
+    host.write(
+        f"/run/containers/storage/overlay-containers/{CRIO}/userdata/config.json",
+        json.dumps({"annotations": annotations}),
+    )
+    host.write(f"/var/log/containers/proxy-4kq7z_kube-system_main-{KUBELET}.log", "")
+    return [
+        host.burn(0.1, name="docker", cgroup=f"system.slice/docker-{DOCKER}.scope"),
+        host.burn(0.1, name="containerd", cgroup=f"kubepods/cri-containerd-{CONTAINERD}.scope"),
+        host.burn(0.1, name="crio", cgroup=f"kubepods/crio-{CRIO}.scope/container"),
+        host.burn(0.1, name="kubelet", cgroup=f"kubepods/burstable/pod1/{KUBELET}"),
+    ]
+
+
+def test_each_runtimes_containers_are_named(host):
+    host.start_agent(FAST)
+    host.run_all(*start_containers(host))
+    samples = host.stop_agent()
+    keys = ("service", "container", "container_id", "image", "pod", "namespace")
+    for process, values in {
+        "docker": ("shop", "shop", DOCKER, "shop:1", None, None),
+        "containerd": ("cart", "app", CONTAINERD, "cart:2", "cart-7d9f8b6c5d-x2x9k", "prod"),
+        "crio": ("store", "db", CRIO, "db:3", "store-0", "batch-eu"),
+        "kubelet": ("proxy", "main", KUBELET, None, "proxy-4kq7z", "kube-system"),
+    }.items():
+        wanted = {key: value for key, value in zip(keys, values, strict=True) if value}
+        assert labels_of(samples, process) == wanted
+
+
+def test_the_service_is_the_first_name_that_there_is(host):
+    rule = "[rule r]\nmatch-unit = ruled\nservice = by-rule\nlabel = team=pay\n"
+    host.start_agent(f"{FAST}label = site=ams\n{rule}")
+    own = {"OTEL_SERVICE_NAME": "by-variable", "PASSWORD": "hunter2"}
+    host.run_all(
+        host.burn(0.1, name="a", cgroup="ruled.service", env=own),
+        host.burn(0.1, name="b", cgroup="other.service", env=own),
+        host.burn(0.1, name="c", cgroup=r"my\x2dunit.service"),
+        host.burn(0.1, name="a-name-of-over-fifteen-letters", cgroup="session-1.scope"),
+        host.start(
+            "/usr/bin/python3",
+            "-B",
+            WORKLOADS / "python/shares.py",
+            0.1,
+            "hunter2",
+            cgroup="p.scope",
+        ),
+    )
+    samples = host.stop_agent()
+    assert labels_of(samples, "a") == {
+        "service": "by-rule",
+        "unit": "ruled.service",
+        "team": "pay",
+        "site": "ams",
+    }
+    services = [
+        labels_of(samples, name)["service"] for name in ("b", "c", "a-name-of-over-", "python3")
+    ]
+    assert services == ["by-variable", "my-unit", "a-name-of-over-fifteen-letters", "shares"]
+    assert not [text for window in host.windows() for text in window.texts if "hunter2" in text]
+
+
+def test_programs_too_short_to_read_have_their_parents_container(host):
+    host.write(f"/var/lib/docker/containers/{DOCKER}/config.v2.json", '{"Name": "/shop"}')
+    host.start_agent("frequency = 4999\n")
+    loop = "for i in $(seq 300); do /bin/true; done"
+    host.run_all(host.start("sh", "-c", loop, cgroup=f"docker/{DOCKER}"))
+    seconds = seconds_by(
+        [s for s in host.stop_agent() if s.labels["process"] == "true"], "container"
+    )
+    assert seconds["shop"] > 0.95 * seconds.total()
+
+
+@pytest.mark.parametrize(
+    ("config", "choice", "profiled"),
+    [
+        ("[rule r]\nmatch-namespace = batch-*, kube-*\nprofile = off", "on", "docker containerd"),
+        ("profile = off\n[rule r]\nmatch-pod = cart-*\nprofile = on", None, "containerd"),
+        ("profile = opt-in", "true", "docker containerd crio"),
+        ("", "off", "kubelet"),
+        (
+            "host-name = web-1\nlabel = site=ams\n"
+            "[rule a]\nmatch-host = WEB-*\nmatch-host-label = site=a*\nmatch-container = shop\n"
+            "profile = off\n[rule b]\nmatch-host = db-*\nprofile = off",
+            None,
+            "containerd crio kubelet",
+        ),
+    ],
+)
+def test_rules_and_labels_switch_containers_on_and_off(host, config, choice, profiled):
+    host.start_agent(FAST + config)
+    host.run_all(*start_containers(host, choice))
+    found = set(seconds_by(host.stop_agent(), "process"))
+    assert found & {"docker", "containerd", "crio", "kubelet"} == set(profiled.split())
+
+
+def test_a_runtime_and_a_variable_switch_processes_off(host):
+    host.start_agent(FAST + "[rule r]\nmatch-runtime = python\nprofile = off\n")
+    host.run_all(
+        host.start(
+            "/usr/bin/python3",
+            "-B",
+            WORKLOADS / "python/shares.py",
+            0.1,
+            env={"STACKWEAVE_PROFILE": "on"},
+        ),
+        host.burn(0.1, name="shy", env={"STACKWEAVE_PROFILE": "off"}),
+        host.burn(0.1, name="plain"),
+    )
+    samples = host.stop_agent()
+    assert labels_of(samples, "plain")
+    assert not [s for s in samples if s.labels["process"] == "shy" and "main" in s.names]
+    assert not [s for s in samples if any(name.endswith("_[p]") for name in s.names)]
+
+
+def test_a_real_podman_container_has_its_names_and_symbols(tmp_path):
+    image, name = f"localhost/stackweave-test:{os.getpid()}", f"stackweave-test-{os.getpid()}"
+    run("cc", "-O2", "-static", "-o", tmp_path / "inside", WORKLOADS / "native/shares.c")
+    run("tar", "-C", tmp_path, "-cf", tmp_path / "image.tar", "--remove-files", "inside")
+    podman = ("podman", "--runtime", "runc", "--cgroup-manager", "cgroupfs")
+    limits = ("--ulimit", "nofile=1024:1024", "--ulimit", "nproc=1024:1024")
+    try:
+        run(*podman, "import", tmp_path / "image.tar", image)
+        run(
+            *podman, "run", "-d", "--name", name, "--network", "none", *limits, image, "/inside", 60
+        )
+        pid = run(*podman, "inspect", "-f", "{{.State.Pid}}", name).stdout.strip()
+        arguments = ("-p", pid, "-f", 499, "--window", 1, "--cloud-metadata", "off")
+        agent = (
+            STACKWEAVE,
+            "agent",
+            "-c",
+            os.devnull,
+            "--state-dir",
+            tmp_path / "state",
+            *arguments,
+        )
+        with harness.started(*agent, stderr=subprocess.DEVNULL):
+            paths = wait_until(lambda: list(tmp_path.glob("state/history/*.pb.gz")))
+    finally:
+        run(*podman, "rm", "-f", "-t", 0, name, check=False)
+        run(*podman, "rmi", "-f", image, check=False)
+    samples = pprof.read(paths[0]).samples
+    labels = labels_of(samples, "inside")
+    assert (labels["service"], labels["container"], labels["image"]) == (name, name, image)
+    assert all({"_start", "main", "run"} <= set(sample.names) for sample in samples)
