@@ -1,5 +1,6 @@
 """The agent's windows, its config's reloading, and what it tells an operator."""
 
+import itertools
 import json
 import os
 import re
@@ -38,7 +39,7 @@ def test_windows_abut_and_add_up_across_a_change_of_frequency(host):
     assert seconds_by(samples, "service")["shares-c"] == pytest.approx(3, rel=0.04)
     windows = host.windows()
     assert {window.period for window in windows} == {10**9 // 997, 10**9 // 499}
-    for earlier, later in zip(windows, windows[1:], strict=False):
+    for earlier, later in itertools.pairwise(windows):
         assert later.start - earlier.start == pytest.approx(earlier.duration, abs=1e8)
     ours = [sample for sample in samples if sample.labels["process"] == "shares-c"]
     named = sum(sample.weight for sample in ours if {"main", "run"} <= set(sample.names))
