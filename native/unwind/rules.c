@@ -6,6 +6,16 @@
 #include "native/unwind/inferred.h"
 #include "native/unwind/trampoline.h"
 
+#define V8_BUILTINS_BYTES_MIN (256 * KIB)
+
+/* V8's builtins keep frame pointers, but return in ways that would mislead inference. */
+static bool is_v8_builtins(struct module *module, struct code_range gap)
+{
+    struct module_symbol symbol;
+    return gap.end - gap.start > V8_BUILTINS_BYTES_MIN &&
+           module_find_export(module, "node_module_register", &symbol) == 0;
+}
+
 static void add_function_rules(struct module *module, struct code_range range,
                                struct rule_list *list)
 {
@@ -23,6 +33,8 @@ static void add_function_rules(struct module *module, struct code_range range,
         struct code_range part = overlap(found, range);
         if (has_cfi)
             cfi_add_rules(module, part, list);
+        else if (is_v8_builtins(module, found))
+            rule_list_add(list, part.start, rule_of_kind(RULE_FRAME_POINTER));
         else
             inferred_add_rules(module, part, found.start, list);
         range.start = GREATER(part.end, range.start + 1);
