@@ -31,6 +31,7 @@ static bool read_numbers(struct module *module, struct node_layout *layout)
         .debug_info = TYPE("DebugInfo__DEBUG_INFO"),
         .scope_info = TYPE("ScopeInfo__SCOPE_INFO"),
         .regexp = LESSER(TYPE("JSRegExp__JS_REG_EXP"), TYPE("JSRegExp__JS_REGEXP")),
+        .oddball = TYPE("Oddball__ODDBALL"),
         .bytecode = TYPE("BytecodeArray__BYTECODE_ARRAY"),
         .interpreter_data = TYPE("InterpreterData__INTERPRETER_DATA"),
         .baseline_data = TYPE("BaselineData__BASELINE_DATA"),
@@ -41,6 +42,9 @@ static bool read_numbers(struct module *module, struct node_layout *layout)
     };
     types->instructions =
         layout->offsets.code_is_split ? TYPE("InstructionStream__INSTRUCTION_STREAM") : types->code;
+    if (layout->offsets.code_is_split)
+        layout->offsets.code_size =
+            (u8)constant(module, "v8dbg_class_Code__instruction_size__int", 0);
     layout->markers = (struct node_markers){
         .construct = MARKER("Construct"),
         .fast_construct = MARKER("FastConstruct"),
@@ -84,7 +88,7 @@ static int node_attach(const struct target *target, UNUSED const struct loaded_m
     if (!major)
         return attachment_refuse(ret, "this build hides the version of V8");
     if (!node_offsets_for(major, minor, &layout.offsets))
-        return attachment_refuse(ret, "%s is not supported", version);
+        return attachment_refuse(ret, "%s is not supported; those of Node 10 to 26 are", version);
     if (!read_numbers(binary.module, &layout))
         return attachment_refuse(ret, "this build of %s has no post-mortem symbols", version);
     if (constant(binary.module, "v8dbg_TaggedSize", WORD_BYTES) != WORD_BYTES)

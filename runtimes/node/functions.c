@@ -12,34 +12,44 @@ static struct cache lines_cache = {.budget = 4 * MIB};
 /* A function is named again for each stretch of its code, and wherever it is inlined. */
 static struct cache function_cache = {.budget = MIB};
 
-struct script_lines node_lines_of(const struct target *target, u64 script)
+/* Under a debugger or coverage, older versions put a debug info in between. */
+static u64 script_of(const struct node_layout *layout, u64 shared)
+{
+    u64 holder = node_field(shared, layout->offsets.shared_script);
+    for (u64 i = 0, script = holder; i < DEBUG_INFO_WORDS; script = node_field(holder, ++i * 8))
+        if (node_type_of(script) == layout->types.script)
+            return script;
+    return 0;
+}
+
+bool node_lines_of(const struct target *target, u64 shared, struct script_lines *ret)
 {
     const struct node_layout *layout = target->layout;
+    u64 script = script_of(layout, shared);
     struct cache_key key = {
         {layout->identity, script, node_field(script, layout->offsets.script_id)}};
     const struct buffer *cached = cache_find(&lines_cache, &key);
     if (!cached) {
         CLEANUP(buffer_done) struct buffer made = {0};
         u64 source = node_field(script, NODE_SCRIPT_SOURCE);
-        if (!node_is_string(target, source))
-            return (struct script_lines){0};
-        /* The first line's number goes last, and is all that is kept of a source past our limits.
-         */
-        bool found = node_find_line_ends(target, source, &made);
-        u32 first = (u32)node_integer(node_field(script, NODE_SCRIPT_FIRST_LINE));
-        made.count = found ? made.count : 0;
-        first = found ? first : (u32)INT32_MIN;
+        s32 first = node_integer(node_field(script, NODE_SCRIPT_FIRST_LINE));
         buffer_append(&made, &first, sizeof(first));
+        bool is_read = node_is_blank(target, source) || node_find_line_ends(target, source, &made);
+        if (!script || script_of(layout, shared) != script ||
+            node_field(script, NODE_SCRIPT_SOURCE) != source ||
+            !(node_is_string(target, source) || node_is_blank(target, source)))
+            return false;
+        made.count = is_read ? made.count : sizeof(first); /* it is in too many pieces */
         cached = cache_add(&lines_cache, &key, made.items, made.count);
     }
-    struct script_lines lines = {(const void *)cached->items, cached->count / sizeof(u32) - 1, 0};
-    lines.first = (s32)lines.ends[lines.count];
-    return lines;
+    const u32 *numbers = (const void *)cached->items;
+    *ret = (struct script_lines){numbers + 1, cached->count / sizeof(u32) - 1, (s32)numbers[0]};
+    return true;
 }
 
 u32 node_line_at(const struct script_lines *lines, s32 script_offset)
 {
-    if (!lines->ends || script_offset < 0)
+    if (!lines->count || script_offset < 0 || (u32)script_offset > lines->ends[lines->count - 1])
         return 0;
     size_t low = 0;
     for (size_t high = lines->count; low < high;) {
@@ -58,16 +68,6 @@ const char *node_path_in_packages(const char *file)
     for (const char *at = file; (at = strstr(at, "node_modules/"));)
         inner = at += strlen("node_modules/");
     return inner;
-}
-
-/* Under a debugger or coverage, older versions put a debug info in between. */
-static u64 script_of(const struct node_layout *layout, u64 shared)
-{
-    u64 holder = node_field(shared, layout->offsets.shared_script);
-    for (u64 i = 0, script = holder; i < DEBUG_INFO_WORDS; script = node_field(holder, ++i * 8))
-        if (node_type_of(script) == layout->types.script)
-            return script;
-    return 0;
 }
 
 struct declaration {
@@ -119,6 +119,26 @@ static struct declaration declaration_of(const struct target *target, u64 shared
     return found;
 }
 
+/* NULL while a string is on the move. */
+static char *name_of(const struct target *target, struct declaration declaration, const char *file,
+                     u32 line)
+{
+    AUTO_FREE char *name = node_text(target, declaration.name);
+    if (name) /* a WebAssembly export has only its number */
+        return text_starts_with(file, "wasm:") ? format_text("wasm-function[%s]", name)
+                                               : STEAL(name);
+
+    name = node_text(target, declaration.inferred_name);
+    if (!node_is_blank(target, declaration.name) ||
+        (!name && !node_is_blank(target, declaration.inferred_name)))
+        return NULL;
+    if (name && !((const struct node_layout *)target->layout)->offsets.infers_callees)
+        return STEAL(name);
+    const char *place = text_starts_with(file, "node:") ? file : text_file_name(file);
+    return format_text("%s(anonymous:%s:%u)", name ?: "", node_path_in_packages(file) ?: place,
+                       line);
+}
+
 const struct node_function *node_function_of(const struct target *target, u64 shared)
 {
     const struct node_layout *layout = target->layout;
@@ -129,27 +149,24 @@ const struct node_function *node_function_of(const struct target *target, u64 sh
     if (!key.words[1] || node_type_of(shared) != layout->types.shared)
         return NULL;
 
-    struct node_function function = {.script = script_of(layout, shared)};
+    u64 script = script_of(layout, shared);
+    u64 name_holder = node_field(shared, layout->offsets.shared_name);
+    u64 script_name = node_field(script, NODE_SCRIPT_NAME);
+    AUTO_FREE char *file = node_is_blank(target, script_name) ? duplicate_text("[eval]")
+                                                              : node_text(target, script_name);
+    struct script_lines lines;
+    if (!file || !node_lines_of(target, shared, &lines))
+        return NULL;
     struct declaration declaration = declaration_of(target, shared);
-    struct script_lines lines = node_lines_of(target, function.script);
-    function.first_line = node_line_at(&lines, declaration.start);
-    AUTO_FREE char *file = node_text(target, node_field(function.script, NODE_SCRIPT_NAME))
-                               ?: duplicate_text("[eval]");
-    AUTO_FREE char *name =
-        node_text(target, declaration.name) ?: node_text(target, declaration.inferred_name);
-    if (!name)
-        name = format_text("(anonymous:%s:%u)",
-                           node_path_in_packages(file)
-                               ?: text_starts_with(file, "node:") ? file
-                                                                  : text_file_name(file),
-                           function.first_line);
+    struct node_function function = {.first_line = node_line_at(&lines, declaration.start)};
+    AUTO_FREE char *name = name_of(target, declaration, file, function.first_line);
     /* Last, so that it vouches for all that was read. */
-    if (!function.script || node_function_key(shared) != key.words[1] ||
+    if (!name || node_function_key(shared) != key.words[1] || script_of(layout, shared) != script ||
+        node_field(shared, layout->offsets.shared_name) != name_holder ||
         node_type_of(shared) != layout->types.shared)
         return NULL;
 
     CLEANUP(buffer_done) struct buffer made = {0};
-    function.text_size = (u32)(strlen(name) + strlen(file) + 2);
     buffer_append(&made, &function, sizeof(function));
     buffer_append(&made, name, strlen(name) + 1);
     buffer_append(&made, file, strlen(file) + 1);

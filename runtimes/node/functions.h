@@ -4,9 +4,7 @@
 #include "runtimes/node/strings.h"
 
 struct node_function {
-    u64 script;
     u32 first_line;
-    u32 text_size;
     char text[]; /* the name and the file, each with its NUL */
 };
 
@@ -20,7 +18,8 @@ struct script_lines {
     s32 first; /* what the script calls its first line, from 0 */
 };
 
-struct script_lines node_lines_of(const struct target *target, u64 script);
+/* Those of the function's script. False while that is on the move. */
+bool node_lines_of(const struct target *target, u64 shared, struct script_lines *ret);
 
 /* 0 if it is not known. */
 u32 node_line_at(const struct script_lines *lines, s32 script_offset);

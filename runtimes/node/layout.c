@@ -33,6 +33,7 @@ static const struct node_offsets oldest = {
     .frame_bytecode = 24,
     .bytecode_register = REGISTER_R14,
     .builtins_on_heap = true,
+    .infers_callees = true,
 };
 
 /* Applies what changed with this version. */
@@ -52,7 +53,7 @@ static void update(struct node_offsets *at, u32 version)
         at->string_body = 16;
         at->bytecode_body = 54;
         at->position_shift = 1;
-        at->builtins_on_heap = false;
+        at->builtins_on_heap = at->infers_callees = false;
         break;
     case V8(8, 4):
         at->code_header = 96;
@@ -99,6 +100,7 @@ static void update(struct node_offsets *at, u32 version)
         at->scope_variables = 48;
         break;
     case V8(13, 6):
+        at->safepoint_count = 4;
         at->deopt_literals = 3;
         at->deopt_shared = 7;
         at->deopt_inlinings = 8;

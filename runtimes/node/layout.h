@@ -17,19 +17,21 @@ struct node_offsets {
     u8 bytecode_positions, bytecode_body;
     u8 code_header; /* from the object that holds instructions to the first of them */
     u8 code_deopt_data, code_positions;
+    u8 code_size, safepoint_count;                    /* for Maglev; 0 where there is none */
     u8 deopt_literals, deopt_shared, deopt_inlinings; /* indices */
     u8 position_shift;                                /* of a source position's script offset */
     bool positions_start_before_entry, positions_have_flags;
     u8 frame_bytecode; /* below the frame pointer; the bytecode offset is in the next slot down */
     u8 bytecode_register;
     bool builtins_on_heap;
-    bool code_is_split; /* into an instruction stream and a code object */
+    bool infers_callees; /* as the names of arrow functions that are passed to them */
+    bool code_is_split;  /* into an instruction stream and a code object */
 };
 
 /* Instance types; NODE_ABSENT for one that this version lacks. */
 struct node_types {
     u16 first_nonstring;
-    u16 shared, script, debug_info, scope_info, regexp;
+    u16 shared, script, debug_info, scope_info, regexp, oddball;
     u16 bytecode, interpreter_data, baseline_data, code, code_wrapper, instructions;
     u16 bytes, trusted_bytes;
 };
@@ -76,10 +78,11 @@ struct node_layout {
 #define NODE_FRAME_CONTEXT 8
 #define NODE_FRAME_FUNCTION 16
 #define NODE_STREAM_CODE 8
+#define NODE_STREAM_RELOCATIONS 16
 /* Only where builtins are on the heap. */
 #define NODE_CODE_FLAGS 44
 #define NODE_CODE_KIND_MASK 0x3e
-#define NODE_CODE_BUILTIN 56
+#define NODE_CODE_BUILTIN 60
 
 /* False for a version of V8 that we cannot read. */
 bool node_offsets_for(u32 major, u32 minor, struct node_offsets *ret);

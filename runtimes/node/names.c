@@ -26,6 +26,7 @@ static struct code_part part_around(const struct node_layout *layout, u64 pc, u3
     *ret_skipped = (u32)(GREATER(line, start) - line);
     return (struct code_part){
         .code = start ? code_object(layout, start) : 0,
+        .start = start,
         .offset = GREATER(line, start) - start,
         .size = NODE_LINE_BYTES,
     };
@@ -59,15 +60,16 @@ static bool load_function_frame(const struct target *target, const struct raw_fr
     u64 shared = frame->address;
     bool added = add_by_tier(target, frame, sites);
 
-    /* Last, so that it vouches for all that was read. */
-    u64 function_key = node_function_key(shared);
-    u64 bytecode = frame->position >= NODE_LINE_BYTES ? node_bytecode_of(target, shared) : 0;
-    if (added && node_frame_key(function_key, bytecode, frame->extra) == frame->key)
-        return true;
-    if ((function_key ^ frame->key) & NODE_KEY_FUNCTION)
+    /*
+     * Last, so that it vouches for all that was read. The rest of the key may differ: code that is
+     * still this function's changes whenever the collector moves an object that it points at.
+     */
+    if ((node_function_key(shared) ^ frame->key) & NODE_KEY_FUNCTION)
         return false;
+    if (added)
+        return true;
 
-    /* Its code has changed since, or the sample fell between two frames. The function stands. */
+    /* Its code has gone since, or the sample fell between two frames. The function stands. */
     node_sites_done(sites);
     sites->tier = TIER_NONE;
     if (!node_add_function(target, shared, sites))
@@ -114,9 +116,9 @@ static bool load_code(const struct target *target, const struct raw_frame *frame
     const struct node_layout *layout = target->layout;
     u64 code = code_object(layout, frame->address);
     u64 shared = node_optimised_function(target, code);
+    struct code_part whole = {.code = code, .start = frame->address, .size = NODE_SEARCH_BYTES};
     if (shared)
-        return node_add_optimised(target, shared, (struct code_part){code, 0, NODE_SEARCH_BYTES},
-                                  sites);
+        return node_add_optimised(target, shared, whole, sites);
 
     AUTO_FREE char *name = NULL;
     bool on_heap = layout->offsets.builtins_on_heap;

@@ -31,6 +31,12 @@ struct source_position node_unpack_position(const struct node_offsets *at, u64 p
     };
 }
 
+u64 node_pack_position(const struct node_offsets *at, struct source_position position)
+{
+    return (((u32)position.script_offset + 1) << at->position_shift & INT32_MAX) |
+           (u64)(u16)((u32)position.inlining + 1) << INLINING_SHIFT;
+}
+
 struct position_reader node_read_positions(const struct node_offsets *at, struct span table)
 {
     return (struct position_reader){

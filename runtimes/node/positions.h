@@ -13,6 +13,7 @@ struct source_position {
 };
 
 struct source_position node_unpack_position(const struct node_offsets *at, u64 packed);
+u64 node_pack_position(const struct node_offsets *at, struct source_position position);
 
 /* Reads a source position table. Each entry holds from its code offset to the next one's. */
 struct position_reader {

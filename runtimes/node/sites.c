@@ -83,6 +83,9 @@ void node_sites_describe(const struct buffer *packed, u32 position, struct frame
             .first_line = site->first_line,
             .inlined = site->inlined,
         };
+        if (*file && sites->tier == TIER_NONE)
+            named.note =
+                "its code was changing or gone, so its line and inlined calls are not known";
         sink->add(sink, index, &named);
         if (!site->inlined)
             break;

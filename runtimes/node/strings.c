@@ -36,6 +36,13 @@ static u64 length_of(const struct node_offsets *at, u64 string)
     return (u32)node_field(string, at->string_length);
 }
 
+bool node_is_blank(const struct target *target, u64 word)
+{
+    const struct node_layout *layout = target->layout;
+    return node_is_integer(word) || node_type_of(word) == layout->types.oddball ||
+           (node_is_string(target, word) && !length_of(&layout->offsets, word));
+}
+
 /* A string that is too small to hold the pointer leaves it to its resource, after the vtable. */
 static u64 external_characters(const struct node_offsets *at, u64 string)
 {
@@ -135,7 +142,7 @@ static void find_ends(void *context, const u16 *characters, size_t count)
         if (character > '\r' && (character | 1) != 0x2029)
             continue;
         bool ends = character >= '\r' || (character == '\n' && finder->previous != '\r');
-        if (ends && finder->ends->count <= LINES_MAX * sizeof(u32))
+        if (ends && finder->ends->count < LINES_MAX * sizeof(u32))
             buffer_append(finder->ends, &finder->offset, sizeof(u32));
     }
 }
@@ -143,8 +150,8 @@ static void find_ends(void *context, const u16 *characters, size_t count)
 bool node_find_line_ends(const struct target *target, u64 string, struct buffer *ret)
 {
     struct line_finder finder = {.ends = ret};
-    const struct node_offsets *at = &((const struct node_layout *)target->layout)->offsets;
-    return length_of(at, string) <= SOURCE_CHARACTERS_MAX &&
-           visit_string(target, string, SOURCE_CHARACTERS_MAX, find_ends, &finder) &&
-           ret->count <= LINES_MAX * sizeof(u32);
+    bool is_read = visit_string(target, string, SOURCE_CHARACTERS_MAX, find_ends, &finder);
+    if (ret->count < LINES_MAX * sizeof(u32))
+        buffer_append(ret, &finder.offset, sizeof(u32));
+    return is_read;
 }

@@ -9,5 +9,11 @@ bool node_is_string(const struct target *target, u64 object);
 /* As UTF-8, cut to FRAME_TEXT_MAX characters. NULL if it is no string, or an empty one. */
 char *node_text(const struct target *target, u64 string);
 
-/* Appends, as a u32, the offset of each character that ends a line. */
+/*
+ * Whether a field holds no text on purpose: a number, `undefined` or the empty string. Where there
+ * is neither that nor a text, the collector is moving the string.
+ */
+bool node_is_blank(const struct target *target, u64 word);
+
+/* Appends, as a u32, where each line ends, up to a limit. The last ends with the string. */
 bool node_find_line_ends(const struct target *target, u64 string, struct buffer *ret);

@@ -5,65 +5,30 @@
  */
 #include "runtimes/node/tiers.h"
 
+#include "runtimes/node/arrays.h"
+#include "runtimes/node/exits.h"
 #include "runtimes/node/functions.h"
 #include "runtimes/node/positions.h"
 
-#define TABLE_BYTES_MAX (4 * MIB)
 #define HOLDERS_MAX 3
 #define INLINING_BYTES 16
-#define WEAK_BIT 2UL
 #define OPERAND_WIDTHS 3
-
-static struct span span_of(const struct buffer *buffer)
-{
-    return (struct span){buffer->items, buffer->count};
-}
-
-static u64 length_of(u64 array)
-{
-    return (u32)node_integer(node_field(array, NODE_ARRAY_LENGTH));
-}
-
-static u64 element_of(u64 array, u64 index)
-{
-    return node_field(array, NODE_ARRAY_BODY + index * WORD_BYTES) & ~WEAK_BIT;
-}
-
-static bool read_body(const struct target *target, u64 array, u64 body, struct buffer *ret)
-{
-    u64 length = length_of(array);
-    return length <= TABLE_BYTES_MAX &&
-           memory_append(&target->memory, ret, length, array - 1 + body);
-}
-
-/* Leaves `ret` empty if there is no table. Older versions wrap it once an error has been thrown. */
-static void read_table(const struct target *target, u64 table, struct buffer *ret)
-{
-    const struct node_types *types = &((const struct node_layout *)target->layout)->types;
-    for (u32 i = 0; i < 2; i++, table = node_field(table, WORD_BYTES)) {
-        u16 type = node_type_of(table);
-        if (type == types->bytes || type == types->trusted_bytes) {
-            (void)read_body(target, table, NODE_ARRAY_BODY, ret);
-            return;
-        }
-    }
-}
 
 u64 node_optimised_function(const struct target *target, u64 code)
 {
     const struct node_layout *layout = target->layout;
     u64 data = node_field(code, layout->offsets.code_deopt_data);
-    if (length_of(data) <= layout->offsets.deopt_inlinings ||
+    if (node_length_of(data) <= layout->offsets.deopt_inlinings ||
         node_type_of(data) == layout->types.bytecode)
         return 0;
-    u64 shared = element_of(data, layout->offsets.deopt_shared);
+    u64 shared = node_element_of(data, layout->offsets.deopt_shared);
     for (u32 i = 0; i < 2; i++, shared = node_field(shared, WORD_BYTES)) /* it may be wrapped */
         if (node_type_of(shared) == layout->types.shared)
             return shared;
     return 0;
 }
 
-u64 node_bytecode_of(const struct target *target, u64 shared)
+static u64 bytecode_of(const struct target *target, u64 shared)
 {
     const struct node_layout *layout = target->layout;
     u64 data = node_field(shared, layout->offsets.shared_data);
@@ -99,9 +64,7 @@ static bool site_in(const struct target *target, u64 shared, struct sites *sites
         return false;
     *ret = node_site_named(sites, function->text, function->text + strlen(function->text) + 1);
     ret->line = ret->first_line = function->first_line;
-    if (ret_lines)
-        *ret_lines = node_lines_of(target, function->script);
-    return true;
+    return !ret_lines || node_lines_of(target, shared, ret_lines);
 }
 
 bool node_add_function(const struct target *target, u64 shared, struct sites *sites)
@@ -128,8 +91,8 @@ static bool begin_bytecode(const struct target *target, u64 shared, u64 bytecode
                            struct sites *sites, struct bytecode_lines *ret)
 {
     const struct node_offsets *at = &((const struct node_layout *)target->layout)->offsets;
-    read_table(target, node_field(bytecode, at->bytecode_positions), &ret->table);
-    ret->next = node_read_positions(at, span_of(&ret->table));
+    node_read_table(target, node_field(bytecode, at->bytecode_positions), &ret->table);
+    ret->next = node_read_positions(at, node_span_of(&ret->table));
     ret->has_next = node_next_position(&ret->next);
     return bytecode && site_in(target, shared, sites, &ret->site, &ret->lines) &&
            node_sites_add(sites, ret->site);
@@ -155,7 +118,7 @@ bool node_add_interpreted(const struct target *target, u64 shared, struct sites 
 {
     CLEANUP(bytecode_lines_done) struct bytecode_lines lines = {0};
     sites->tier = TIER_INTERPRETED;
-    if (!begin_bytecode(target, shared, node_bytecode_of(target, shared), sites, &lines))
+    if (!begin_bytecode(target, shared, bytecode_of(target, shared), sites, &lines))
         return false;
     s64 first = lines.next.at->bytecode_body - 1;
     while (lines.has_next)
@@ -171,17 +134,17 @@ bool node_add_baseline(const struct target *target, u64 shared, struct code_part
     const struct node_layout *layout = target->layout;
     CLEANUP(bytecode_lines_done) struct bytecode_lines lines = {0};
     CLEANUP(buffer_done) struct buffer table = {0}, body = {0}, sizes = {0};
-    u64 bytecode = node_bytecode_of(target, shared);
+    u64 bytecode = bytecode_of(target, shared);
     sites->tier = TIER_BASELINE;
-    read_table(target, node_field(part.code, layout->offsets.code_positions), &table);
+    node_read_table(target, node_field(part.code, layout->offsets.code_positions), &table);
     if (!begin_bytecode(target, shared, bytecode, sites, &lines) ||
-        !read_body(target, bytecode, layout->offsets.bytecode_body, &body) ||
+        !node_read_body(target, bytecode, layout->offsets.bytecode_body, &body) ||
         !memory_append(&target->memory, &sizes, (u64)layout->bytecode_count * OPERAND_WIDTHS,
                        layout->bytecode_sizes))
         return false;
 
     struct baseline_reader reader =
-        node_read_baseline(span_of(&table), span_of(&body), span_of(&sizes));
+        node_read_baseline(node_span_of(&table), node_span_of(&body), node_span_of(&sizes));
     while (node_next_baseline(&reader) && reader.code_start < part.offset + part.size)
         if (reader.code_end > part.offset &&
             !add_bytecode(&lines, (s64)reader.bytecode_offset,
@@ -216,12 +179,12 @@ static bool add_chain(struct optimised *code, u64 packed, u64 from, struct sites
         u64 shared = code->shared;
         if (inlined) {
             struct span inlining =
-                span_from(span_of(&code->inlinings), (u64)position.inlining * INLINING_BYTES);
+                span_from(node_span_of(&code->inlinings), (u64)position.inlining * INLINING_BYTES);
             if (inlining.size < INLINING_BYTES)
                 return false;
             packed = span_u64(inlining, 0);
             s32 literal = span_s32(inlining, WORD_BYTES);
-            shared = literal < 0 ? shared : element_of(code->literals, (u64)literal);
+            shared = literal < 0 ? shared : node_element_of(code->literals, (u64)literal);
         }
         if (shared != code->last_shared &&
             !site_in(code->target, shared, sites, &code->last_site, &code->last_lines))
@@ -239,6 +202,43 @@ static bool add_chain(struct optimised *code, u64 packed, u64 from, struct sites
     return false;
 }
 
+/* The innermost function that both positions lie in. Callers are numbered before their callees. */
+static u64 in_common(const struct optimised *code, u64 before, u64 after)
+{
+    for (u32 i = 0; i < 2 * FRAME_INLINED_MAX; i++) {
+        s32 first = node_unpack_position(code->at, before).inlining;
+        s32 second = node_unpack_position(code->at, after).inlining;
+        if (first == second)
+            return before ?: after;
+        u64 call =
+            span_u64(node_span_of(&code->inlinings), (u64)GREATER(first, second) * INLINING_BYTES);
+        *(first > second ? &before : &after) = call;
+    }
+    return 0;
+}
+
+/* With no table, what lies between two known points counts for the function that holds both. */
+static bool add_between_points(struct optimised *code, struct code_part part, struct sites *sites)
+{
+    CLEANUP(node_known_points_done) struct known_points points = {0};
+    node_find_known_points(code->target, part, &points);
+    u64 from = 0, before = 0;
+    ARRAY_FOREACH(point, points.list) {
+        if (point->code_offset >= part.offset + from) {
+            u64 to = point->code_offset - part.offset;
+            if (!add_chain(code, in_common(code, before, point->packed), from, sites))
+                return false;
+            if (to >= part.size)
+                return true;
+            if (!add_chain(code, point->packed, to, sites))
+                return false;
+            from = to + 1;
+        }
+        before = point->packed;
+    }
+    return add_chain(code, in_common(code, before, 0), from, sites);
+}
+
 bool node_add_optimised(const struct target *target, u64 shared, struct code_part part,
                         struct sites *sites)
 {
@@ -250,15 +250,16 @@ bool node_add_optimised(const struct target *target, u64 shared, struct code_par
         .target = target,
         .at = at,
         .shared = shared,
-        .literals = element_of(data, at->deopt_literals),
+        .literals = node_element_of(data, at->deopt_literals),
     };
     sites->tier = TIER_OPTIMISED;
-    read_table(target, element_of(data, at->deopt_inlinings), &code.inlinings);
-    read_table(target, node_field(part.code, at->code_positions), &table);
+    node_read_table(target, node_element_of(data, at->deopt_inlinings), &code.inlinings);
+    node_read_table(target, node_field(part.code, at->code_positions), &table);
+    if (table.count == 0)
+        return add_between_points(&code, part, sites);
 
-    /* Each position is added once it is known where the next begins. 0 is no place in particular.
-     */
-    struct position_reader reader = node_read_positions(at, span_of(&table));
+    /* A position is added once it is known where the next begins. 0 is no place in particular. */
+    struct position_reader reader = node_read_positions(at, node_span_of(&table));
     u64 packed = 0;
     for (u64 from = part.offset; from < part.offset + part.size; packed = reader.packed) {
         if (!node_next_position(&reader)) {

@@ -21,6 +21,8 @@
 #define NODE_RETURNS 0xc3 /* with the low bit set, as it is without an operand */
 #define NODE_JUMP 0xe9
 #define NODE_EPILOGUE_BYTES 28
+#define NODE_BRANCH_BYTES 6 /* ending in its distance */
+#define NODE_EXIT_BYTES 4
 
 enum node_stage {
     NODE_IN_BODY,
@@ -58,6 +60,14 @@ INLINE bool node_in_baseline_prologue(const struct walk *walk, u64 at)
            at <= start + load + 10;
 }
 
+/* Whether `address` follows a call: direct, through a register, or through one plus an offset. */
+INLINE bool node_follows_call(u64 address)
+{
+    u64 before = address >> 47 || node_is_integer(address) ? 0 : walk_word(address - WORD_BYTES);
+    return (u8)(before >> 24) == 0xe8 || (before >> 48 & 0xf8ff) == 0xd0ff ||
+           (before >> 40 & 0xf8ff) == 0x50ff || (before >> 16 & 0xf8ff) == 0x90ff;
+}
+
 /* A builtin may make its frame anywhere or never, so only the instruction at hand counts there. */
 ROUTINE int node_stage_at(u64 pc, u32 is_builtin)
 {
@@ -77,8 +87,12 @@ ROUTINE int node_stage_at(u64 pc, u32 is_builtin)
         return NODE_AFTER_FRAME;
     if (is_builtin)
         return NODE_IN_BODY;
-    if (node_in_baseline_prologue(walk, at) ||
-        node_code_has(NODE_ENTER_FRAME, at, NODE_LINE_BYTES - pc % NODE_LINE_BYTES))
+    if (node_in_baseline_prologue(walk, at))
+        return NODE_BEFORE_FRAME;
+    /* A regular expression's prologue follows its body, and its first instruction jumps there. */
+    bool may_be_early = ((u8)next == NODE_JUMP && pc % NODE_CODE_ALIGNMENT == 0) ||
+                        node_code_has(NODE_ENTER_FRAME, at, NODE_LINE_BYTES - pc % NODE_LINE_BYTES);
+    if (may_be_early && node_follows_call(walk_stack_word(walk->cursor.registers[REGISTER_SP])))
         return NODE_BEFORE_FRAME;
     bool has_popped = node_code_has(NODE_LEAVE_FRAME, at - NODE_EPILOGUE_BYTES,
                                     NODE_EPILOGUE_BYTES - sizeof(u32) + 1) &&
@@ -87,10 +101,7 @@ ROUTINE int node_stage_at(u64 pc, u32 is_builtin)
     return has_popped ? NODE_AFTER_FRAME : NODE_IN_BODY;
 }
 
-/* Whether `address` follows a call: direct, through a register, or through one plus an offset. */
-INLINE bool node_follows_call(u64 address)
+INLINE bool node_is_branch(u32 first_bytes)
 {
-    u64 before = address >> 47 || node_is_integer(address) ? 0 : walk_word(address - WORD_BYTES);
-    return (u8)(before >> 24) == 0xe8 || (before >> 48 & 0xf8ff) == 0xd0ff ||
-           (before >> 40 & 0xf8ff) == 0x50ff || (before >> 16 & 0xf8ff) == 0x90ff;
+    return (first_bytes & 0xf0ff) == 0x800f;
 }
