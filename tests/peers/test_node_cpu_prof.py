@@ -1,0 +1,94 @@
+"""Compares with `node --cpu-prof`, which samples the same run. See docs/node.md.
+
+V8 samples only the main thread, and gives the collector's samples no stack, so both sides count
+that thread's samples that have JavaScript frames and are not in the collector.
+"""
+
+import json
+import subprocess
+from collections import Counter
+
+import nodes
+import pprof
+import pytest
+from harness import cpu_seconds, recording, started, wait_until
+from nodes import expect_sound
+
+V8_DEPTH_MAX = 255
+COLLECTOR = "v8::internal::Heap::CollectGarbage"
+
+node = nodes.fixture()
+
+
+def our_stacks(path, pid):
+    for sample in pprof.read(path).samples:
+        if sample.labels["tid"] == pid and COLLECTOR not in sample.names:
+            frames = [frame for frame in sample.frames if frame.kind == "javascript" and frame.file]
+            yield [(frame.file, frame.first_line) for frame in frames], sample.weight
+
+
+def their_stacks(path):
+    profile = json.loads(path.read_text())
+    counts, stacks = Counter(profile["samples"]), {1: []}
+    for item in profile["nodes"]:  # parents come first
+        call = item["callFrame"]
+        place = call["url"].removeprefix("file://"), call["lineNumber"] + 1
+        stack = stacks[item["id"]] + [place] * bool(call["url"] and place[1])
+        stacks.update(dict.fromkeys(item.get("children", []), stack))
+        yield stack, counts[item["id"]]
+
+
+def shares_of(stacks):
+    """Each function's total share, and its share as the innermost JavaScript frame."""
+    stacks = [(stack[-V8_DEPTH_MAX:], weight) for stack, weight in stacks if stack]
+    whole = sum(weight for _, weight in stacks)
+    total, own = Counter(), Counter()
+    for stack, weight in stacks:
+        total.update(dict.fromkeys(stack, 100 * weight / whole))
+        own[stack[-1]] += 100 * weight / whole
+    return total, own
+
+
+def compare(folder, pid):
+    ours, our_own = shares_of(our_stacks(folder / "profile.pb.gz", pid))
+    theirs, their_own = shares_of(their_stacks(next(folder.glob("*.cpuprofile"))))
+    worst = {}
+    for title, rankings in ("total", (ours, theirs)), ("own", (our_own, their_own)):
+        hottest = {place for ranking in rankings for place, _ in ranking.most_common(20)}
+        gaps = sorted(hottest, key=lambda place: -abs(ours[place] - theirs[place]))
+        worst[title] = abs(ours[gaps[0]] - theirs[gaps[0]])
+        print(f"\nThe hottest by {title} share that differ most (stackweave, V8):")
+        for file, line in gaps[:4]:
+            print(f"{ours[file, line]:5.1f} {theirs[file, line]:5.1f} {file}:{line}")
+    assert max(worst.values()) <= 3, worst
+
+
+@pytest.fixture
+def flags(node, tmp_path):
+    if nodes.major_of(node) < 12:
+        pytest.skip("--cpu-prof came with Node 12")
+    return "--cpu-prof", f"--cpu-prof-dir={tmp_path}"
+
+
+def recording_of(folder, process):
+    return recording(folder, "-p", process.pid, "-o", folder / "profile.pb.gz", frequency=999)
+
+
+def test_tsc(node, flags, tmp_path):
+    with (
+        started(*nodes.tsc(node, *flags), stdout=subprocess.DEVNULL) as compiler,
+        recording_of(tmp_path, compiler) as session,
+    ):
+        compiler.wait(600)
+        expect_sound(session.stop())
+    compare(tmp_path, compiler.pid)
+
+
+def test_express(node, flags, tmp_path):
+    with nodes.express(node, *flags) as (server, load), recording_of(tmp_path, server) as session:
+        with started(*load):
+            wait_until(lambda: cpu_seconds(server.pid) > 15, 600)
+        expect_sound(session.stop())
+        server.terminate()
+        server.wait(120)
+    compare(tmp_path, server.pid)
