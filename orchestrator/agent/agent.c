@@ -79,6 +79,10 @@ static void on_window(struct watch *watch)
 {
     struct agent *agent = CONTAINER_OF(watch, struct agent, window);
     loop_acknowledge(watch);
+    if (agent->given->one_window) {
+        agent->ending = true;
+        return;
+    }
     note_cpu_times(agent);
     supervisor_close_window(agent->supervisor);
 }
@@ -259,8 +263,8 @@ static int run(struct agent *agent)
     close_fd(&agent->window.fd);
     note_cpu_times(agent);
     supervisor_finish(agent->supervisor, &agent->hurry);
-    delivery_finish(agent->delivery);
-    return 0;
+    bool delivered = delivery_finish(agent->delivery);
+    return agent->given->one_window && !delivered ? -EIO : 0;
 }
 
 int command_agent(const struct settings *given)

@@ -3,7 +3,9 @@
 #include "native/base/cleanup.h"
 #include "native/base/log.h"
 #include "native/base/privileges.h"
+#include "native/base/text.h"
 #include "orchestrator/commands/commands.h"
+#include "orchestrator/gprofiler/gprofiler.h"
 
 static const struct command {
     const char *name;
@@ -25,7 +27,8 @@ static void print_overview(FILE *stream)
                 "Shows where a Linux host's CPU goes, in every language at once.\n\n",
                 stream);
     for (size_t i = 0; i < LENGTH(commands); i++)
-        (void)fprintf(stream, "  %-8s %s\n", commands[i].name, commands[i].summary);
+        (void)fprintf(stream, "  %-9s %s\n", commands[i].name, commands[i].summary);
+    (void)fputs("  " GPROFILER_NAME " " GPROFILER_SUMMARY "\n", stream);
     (void)fputs("\n`stackweave COMMAND --help` lists a command's options.\n", stream);
 }
 
@@ -58,6 +61,10 @@ int main(int argc, char **argv)
     /* Workers allocate little, and an arena each would only cost memory. */
     (void)mallopt(M_ARENA_MAX, 1);
 
+    if (argc > 0 && strcmp(text_file_name(argv[0]), GPROFILER_NAME) == 0)
+        return command_gprofiler(argc, argv);
+    if (argc > 1 && strcmp(argv[1], GPROFILER_NAME) == 0)
+        return command_gprofiler(argc - 1, argv + 1);
     if (argc < 2) {
         print_overview(stderr);
         return EXIT_USAGE;

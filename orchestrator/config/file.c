@@ -272,6 +272,8 @@ int config_resolve(const struct settings *given, const struct buffer *file,
     if (r < 0)
         return r;
     options_apply_defaults(&settings);
+    if (given->adjust)
+        given->adjust(&settings);
     settings.delivery.destinations = settings.destinations.items;
     settings.delivery.destination_count = settings.destinations.count;
     *ret = settings;

@@ -87,6 +87,10 @@ struct settings {
     bool help;
     char **operands; /* what follows the options; NULL-terminated */
 
+    /* For a command that runs the agent in its own way. */
+    void (*adjust)(struct settings *settings);
+    bool one_window;
+
     /* How they were arrived at. */
     enum command_flag command;
     int argc;

@@ -31,6 +31,11 @@ struct col_time col_time_of(u64 time)
     return result;
 }
 
+static bool has(const struct col_options *options, enum col_part part)
+{
+    return !(options->omits & part);
+}
+
 static const char *fact_or(const struct profile *profile, const char *name, const char *otherwise)
 {
     const char *value = profile_fact(profile, name);
@@ -43,8 +48,10 @@ static json_t *percentage(const struct profile *profile, const char *name)
     return isfinite(value) ? json_real(value) : json_null();
 }
 
-json_t *col_metrics(const struct profile *profile)
+json_t *col_metrics(const struct profile *profile, const struct col_options *options)
 {
+    if (!has(options, COL_METRICS))
+        return json_pack("{s:n, s:n}", "cpu_avg", "mem_avg");
     return json_pack("{s:o, s:o}", "cpu_avg", percentage(profile, "cpu_percent"), "mem_avg",
                      percentage(profile, "memory_percent"));
 }
@@ -94,8 +101,9 @@ static json_t *new_metadata(const struct writer *writer)
         {"libc_version", NOT_COLLECTED},
         {"python_version", NOT_COLLECTED},
     };
-    json_t *metadata = json_pack("{s:{s:s}, s:{}}", "run_arguments", "profile_api_version",
-                                 writer->options->version_1 ? "v1" : "v2", "cloud_info");
+    json_t *metadata =
+        json_pack("{s:{s:s}, s:{}}", "run_arguments", "profile_api_version",
+                  has(writer->options, COL_CONTAINER_FIELD) ? "v2" : "v1", "cloud_info");
     for (size_t i = 0; i < LENGTH(texts); i++)
         set_text(metadata, texts[i].name, texts[i].value);
     set_number(metadata, "pid", 1);
@@ -110,11 +118,6 @@ static json_t *new_metadata(const struct writer *writer)
     return metadata;
 }
 
-static bool has_index(const struct col_options *options)
-{
-    return !options->version_1 && !options->no_application_metadata;
-}
-
 static void write_header(const struct writer *writer, FILE *stream)
 {
     const struct col_options *options = writer->options;
@@ -125,10 +128,10 @@ static void write_header(const struct writer *writer, FILE *stream)
     u64 period = GREATER(writer->profile->times.period, 1);
     json_auto_t *header = json_pack(
         "{s:o, s:b, s:o, s:o, s:[n], s:b, s:s, s:s, s:s}", "containers", containers,
-        "container_names_enabled", !options->version_1 && !options->no_container_names, "metadata",
-        new_metadata(writer), "metrics", col_metrics(writer->profile), "application_metadata",
-        "application_metadata_enabled", has_index(options), "profiling_mode", "cpu",
-        "sampling_event", "cpu-time", "sampling_mode", "frequency");
+        "container_names_enabled", has(options, COL_CONTAINER_NAMES), "metadata",
+        new_metadata(writer), "metrics", col_metrics(writer->profile, options),
+        "application_metadata", "application_metadata_enabled", has(options, COL_INDEX),
+        "profiling_mode", "cpu", "sampling_event", "cpu-time", "sampling_mode", "frequency");
     set_number(header, "sampling_frequency", (SECOND + period / 2) / period);
     (void)fputs("# ", stream);
     (void)json_dumpf(header, stream, COL_JSON_FLAGS);
@@ -205,12 +208,12 @@ static size_t owner_fields(struct writer *writer, const struct owner_row *owner,
     const struct col_options *options = writer->options;
     const struct profile *profile = writer->profile;
     size_t count = 0;
-    if (has_index(options))
+    if (has(options, COL_INDEX))
         fields[count++] = field_of(writer, duplicate_text("0"));
-    if (!options->version_1) {
+    if (has(options, COL_CONTAINER_FIELD)) {
         fields[count] =
-            field_of(writer, options->no_container_names ? duplicate_text("")
-                                                         : container_name(profile, owner));
+            field_of(writer, !has(options, COL_CONTAINER_NAMES) ? duplicate_text("")
+                                                                : container_name(profile, owner));
         const char *name = interner_key(&writer->fields, fields[count++]);
         if (*name)
             (void)json_object_set_new(writer->containers, name, json_null());
@@ -218,7 +221,7 @@ static size_t owner_fields(struct writer *writer, const struct owner_row *owner,
     const char *process = owner->process ? profile_text(profile, owner->process) : UNKNOWN_NAME;
     fields[count++] = field_of(writer, duplicate_text(process));
     const char *service = profile_label(profile, owner, "service");
-    if (service && strcmp(service, process) != 0 && !options->no_application_ids)
+    if (service && strcmp(service, process) != 0 && has(options, COL_APPLICATION_IDS))
         fields[count++] = field_of(writer, format_text("appid: %s", service));
     return count;
 }

@@ -21,7 +21,7 @@
 
 static const struct format {
     const char *ending;
-    void (*write)(const struct profile *profile, FILE *stream);
+    profile_writer *write;
 } formats[] = {
     {".html", page_write},
     {".pb.gz", pprof_write},
@@ -29,18 +29,18 @@ static const struct format {
 };
 
 struct output {
-    const struct format *format;
+    profile_writer *write;
     char *path;
     char *draft; /* the name of a file that has to be removed, or NULL */
     int folder;
     bool default_name;
 };
 
-static const struct format *format_of(const char *path)
+static profile_writer *writer_of(const char *path)
 {
     for (size_t i = 0; i < LENGTH(formats); i++)
         if (text_ends_with(path, formats[i].ending))
-            return &formats[i];
+            return formats[i].write;
     return NULL;
 }
 
@@ -112,7 +112,7 @@ static int check_name(const char *path)
     return 0;
 }
 
-int output_open(const char *path, struct output **ret)
+int output_open_as(const char *path, profile_writer *write, struct output **ret)
 {
     int r = path ? check_name(path) : 0;
     if (r < 0)
@@ -122,8 +122,8 @@ int output_open(const char *path, struct output **ret)
     output->folder = -1;
     output->default_name = !path;
     output->path = duplicate_text(path ? path : DEFAULT_STEM DEFAULT_ENDING);
-    output->format = format_of(output->path);
-    if (!output->format)
+    output->write = write ? write : writer_of(output->path);
+    if (!output->write)
         return log_error(-EINVAL,
                          "cannot tell the format of %s; end the name with .html, .pb.gz "
                          "or .folded",
@@ -133,6 +133,11 @@ int output_open(const char *path, struct output **ret)
         return r;
     *ret = STEAL(output);
     return 0;
+}
+
+int output_open(const char *path, struct output **ret)
+{
+    return output_open_as(path, NULL, ret);
 }
 
 void output_free(struct output *output)
@@ -178,7 +183,7 @@ static int write_draft(struct output *output, const struct profile *profile)
 
     AUTO_FREE char *buffer = allocate(WRITE_BUFFER_SIZE);
     (void)setvbuf(stream, buffer, _IOFBF, WRITE_BUFFER_SIZE);
-    output->format->write(profile, stream);
+    output->write(profile, stream);
     int written = or_errno(ferror(stream) ? -1 : 0);
     int closed = or_errno(fclose(stream));
     return written < 0 ? written : closed;

@@ -11,6 +11,10 @@ struct output;
  */
 int output_open(const char *path, struct output **ret);
 
+typedef void profile_writer(const struct profile *profile, FILE *stream);
+/* The same, for a format that no ending names. */
+int output_open_as(const char *path, profile_writer *write, struct output **ret);
+
 /* Leaves nothing on disk unless output_write() succeeded. */
 void output_free(struct output *output);
 DEFINE_AUTO(output)

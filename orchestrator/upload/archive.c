@@ -30,6 +30,7 @@ struct saving {
     struct job job;
     struct archive *archive;
     struct profile *profile;
+    void (*on_window)(const struct profile *profile);
     ARRAY(struct queueing) queueings;
     struct buffer bytes;
     u64 start;
@@ -104,6 +105,7 @@ void archive_configure(struct archive *archive, const struct delivery_settings *
 {
     archive->bytes_max = settings->history_bytes;
     archive->age_max = settings->history_age;
+    archive->on_window = settings->on_window;
     for (size_t i = 0; i < settings->destination_count; i++)
         (void)destination_named(archive, settings->destinations[i].name);
 
@@ -135,6 +137,8 @@ static void save(struct job *job)
     struct saving *saving = CONTAINER_OF(job, struct saving, job);
     int history = saving->archive->history.folder;
     if (saving->profile) {
+        if (saving->on_window)
+            saving->on_window(saving->profile);
         pprof_encode(saving->profile, PPROF_COUNT_AND_TIME, &saving->bytes);
         profile_free(STEAL(saving->profile));
         gzip_buffer(&saving->bytes);
@@ -218,6 +222,7 @@ void archive_add(struct archive *archive, struct profile *profile)
     saving->job = (struct job){.run = save, .done = on_saved};
     saving->archive = archive;
     saving->profile = profile;
+    saving->on_window = archive->on_window;
     saving->start = profile->times.start / MILLISECOND;
     struct destination *destination;
     LL_FOREACH(archive->destinations, destination)

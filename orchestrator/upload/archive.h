@@ -8,6 +8,7 @@ struct archive {
     struct spool history;
     u64 bytes_max;
     u64 age_max;
+    void (*on_window)(const struct profile *profile);
     struct destination *destinations; /* each stays until the end */
     u32 unsaved;
     u64 saved;

@@ -14,6 +14,7 @@
 struct delivery {
     struct delivery_listener *listener;
     u64 start;
+    u64 last_upload_time;
     int state_folder;
     struct archive archive;
     struct cloud cloud;
@@ -38,6 +39,7 @@ static void write_metrics(struct endpoint *endpoint, struct buffer *text)
 
 static int configure(struct delivery *delivery, const struct delivery_settings *settings)
 {
+    delivery->last_upload_time = GREATER(settings->last_upload_time, LAST_UPLOAD_TIME);
     archive_configure(&delivery->archive, settings, delivery->start);
     cloud_configure(&delivery->cloud, settings);
     remote_config_configure(&delivery->remote, settings);
@@ -110,7 +112,7 @@ static void turn_loop_while(bool (*is_busy)(const struct delivery *),
     end_wait(&timer);
 }
 
-void delivery_finish(struct delivery *delivery)
+bool delivery_finish(struct delivery *delivery)
 {
     lane_stop(&delivery->cloud.lane);
     lane_stop(&delivery->remote.lane);
@@ -118,20 +120,26 @@ void delivery_finish(struct delivery *delivery)
     if (delivery->archive.unsaved > 0) {
         log_message(LOG_LEVEL_ERROR,
                     "the last windows are not saved; check the state folder's disk");
-        return;
+        return false;
     }
 
     struct destination *destination;
     LL_FOREACH(delivery->archive.destinations, destination)
         destination_hurry(destination);
-    turn_loop_while(is_uploading, delivery, LAST_UPLOAD_TIME);
+    turn_loop_while(is_uploading, delivery, delivery->last_upload_time);
+    bool complete = delivery->archive.lost == 0;
     LL_FOREACH(delivery->archive.destinations, destination) {
         lane_stop(&destination->lane);
-        if (destination->task.server.url && destination->queue.windows.count > 0)
+        size_t left = destination->task.server.url ? destination->queue.windows.count : 0;
+        if (left > 0)
             log_info("upload %s has %zu queued, to be sent at the next start", destination->name,
-                     destination->queue.windows.count);
+                     left);
+        complete &= left == 0;
+        for (size_t i = UPLOAD_DELIVERED + 1; i < UPLOAD_RESULT_COUNT; i++)
+            complete &= destination->windows[i] == 0;
     }
     turn_loop_while(is_writing, delivery, LAST_UPLOAD_TIME);
+    return complete;
 }
 
 void delivery_free(struct delivery *delivery)

@@ -43,6 +43,12 @@ struct delivery_settings {
     const char *config_token_file;
     const char *config_ca_file;
     u64 config_interval;
+
+    /* No config key sets these. */
+    u32 col_omits;        /* of `enum col_part`, for Performance Studio */
+    u64 last_upload_time; /* for delivery_finish(); 0 for a few seconds */
+    /* Sees each window before it is saved, on a worker thread. Or NULL. */
+    void (*on_window)(const struct profile *profile);
 };
 
 struct delivery_listener {
@@ -69,7 +75,10 @@ void delivery_reconfigure(struct delivery *delivery, const struct delivery_setti
 /* Takes the profile. */
 void delivery_add(struct delivery *delivery, struct profile *profile);
 
-/* Turns the event loop until all windows are on disk, and a little longer for their upload. */
-void delivery_finish(struct delivery *delivery);
+/*
+ * Turns the event loop until all windows are on disk, and a little longer for their upload.
+ * Returns whether every one was saved and delivered.
+ */
+bool delivery_finish(struct delivery *delivery);
 void delivery_free(struct delivery *delivery);
 DEFINE_AUTO(delivery)

@@ -185,6 +185,7 @@ void destination_configure(struct destination *destination, const struct deliver
     task->server = destination_settings_copy(own);
     task->numbers.kind = TASK_SEND;
     task->numbers.agent_start = agent_start;
+    task->numbers.col_omits = all->col_omits;
     task->numbers.threads = all->upload_threads;
     task->numbers.pids = all->upload_pids;
     destination->bytes_max = all->queue_bytes;

@@ -34,6 +34,7 @@ struct task_numbers {
     enum task_kind kind;
     u64 samples_done; /* by earlier tries */
     u64 agent_start;  /* since the Unix epoch */
+    u32 col_omits;
     bool threads;
     bool pids;
 };

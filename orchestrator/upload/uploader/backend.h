@@ -8,7 +8,7 @@
 struct piece {
     const struct profile *profile; /* an excerpt, so all of it may leave the host */
     const struct host *host;
-    u64 agent_start;
+    const struct task_numbers *task;
     const char *ticket; /* what the server last asked us to repeat, or NULL */
 };
 

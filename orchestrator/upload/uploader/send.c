@@ -77,7 +77,7 @@ static void make_request(const struct sending *sending, struct request *request)
         /* Pyroscope keeps one profile for each series and time: each sample owns a nanosecond. */
         excerpt->times.start += sending->outcome.samples_done;
         const struct session *session = sending->session;
-        struct piece piece = {excerpt, session->host, numbers->agent_start, session->ticket};
+        struct piece piece = {excerpt, session->host, numbers, session->ticket};
         request->body.count = 0;
         request->sample_count = samples.count;
         request->size = sending->backend->encode(&piece, &request->body);

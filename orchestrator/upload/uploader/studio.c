@@ -22,7 +22,8 @@ static size_t encode(const struct piece *piece, struct buffer *body)
     const struct profile *profile = piece->profile;
     const struct col_options options = {
         .host_name = host_name_in(profile, piece->host),
-        .agent_start = piece->agent_start,
+        .agent_start = piece->task->agent_start,
+        .omits = piece->task->col_omits,
     };
     AUTO_FREE char *text = NULL;
     size_t size;
@@ -36,9 +37,9 @@ static size_t encode(const struct piece *piece, struct buffer *body)
     json_auto_t *root =
         json_pack("{s:s, s:s, s:s, s:s, s:s%, s:s}", "start_time", col_time_of(times->start).text,
                   "end_time", col_time_of(times->start + times->duration).text, "spawn_time",
-                  col_time_of(piece->agent_start).text, "hostname", options.host_name, "profile",
+                  col_time_of(options.agent_start).text, "hostname", options.host_name, "profile",
                   text, size, "gpid", piece->ticket ? piece->ticket : "");
-    if (json_object_update_new(root, col_metrics(profile)) < 0 ||
+    if (json_object_update_new(root, col_metrics(profile, &options)) < 0 ||
         json_dump_callback(root, append_json, body, JSON_COMPACT | COL_JSON_FLAGS) < 0)
         out_of_memory();
     gzip_buffer(body);
