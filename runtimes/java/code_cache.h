@@ -12,6 +12,8 @@
 #define JAVA_FREE_SEGMENT 0xff
 #define JAVA_FRAME_BYTES_MAX (512 * KIB)
 #define JAVA_SCAN_WORDS 160
+/* How far the caller's stack pointer may be from ours, while arguments are moved between them. */
+#define JAVA_ARGUMENT_BYTES_MAX (16 * KIB)
 
 INLINE const struct java_layout *java_layout_of(const struct walk *walk)
 {
@@ -116,4 +118,53 @@ ROUTINE int java_scan_for_caller(u64 slot)
         if (java_try_slot(walk, slot + i * WORD_BYTES))
             return WALK_ON;
     return WALK_BAD_RUNTIME_FRAME;
+}
+
+INLINE enum walk_status java_leave_frameless(struct walk *walk)
+{
+    u64 sp = walk->cursor.registers[REGISTER_SP];
+    walk_move_to(walk, walk_stack_word(sp), sp + WORD_BYTES, walk->cursor.registers[REGISTER_FP]);
+    return walk->faulted ? WALK_UNREADABLE : WALK_ON;
+}
+
+/* The caller's stack pointer is `sp`, and its frame pointer is saved just below that. */
+INLINE enum walk_status java_leave_frame(struct walk *walk, u64 sp)
+{
+    walk_move_to(walk, walk_stack_word(sp - WORD_BYTES), sp, walk_stack_word(sp - 2 * WORD_BYTES));
+    return walk->faulted ? WALK_UNREADABLE : WALK_ON;
+}
+
+/*
+ * For the moments between two frames, in an adapter or in the interpreter's entry to a method: the
+ * caller's stack pointer is in a register, and the return address is on top or in another register.
+ */
+ROUTINE int java_leave_entry(void)
+{
+    struct walk *walk = walk_current();
+    if (!walk)
+        return false;
+    const u64 *registers = walk->cursor.registers;
+    u64 sp = registers[REGISTER_SP], fp = registers[REGISTER_FP];
+    u64 sender_sp = registers[JAVA_REGISTER_SENDER_SP];
+    if (sender_sp - sp > JAVA_ARGUMENT_BYTES_MAX)
+        return false;
+    if (fp - sp <= 2 * WORD_BYTES &&
+        java_try_caller(walk_stack_word(fp + WORD_BYTES), sender_sp, walk_stack_word(fp)))
+        return true;
+    return java_try_caller(walk_stack_word(sp), sender_sp, fp) ||
+           java_try_caller(registers[JAVA_REGISTER_ENTRY_RETURN], sender_sp, fp);
+}
+
+/* Leaves a frame of this size, which is in this state, and may have had more pushed on it. */
+INLINE enum walk_status java_leave_doubtful_frame(const struct walk *walk, u64 size, u32 state)
+{
+    u64 sp = walk->cursor.registers[REGISTER_SP];
+    if (state == JAVA_FRAME_FP_ONLY)
+        sp += WORD_BYTES;
+    else if (state != JAVA_FRAME_NONE && size)
+        sp += size - WORD_BYTES;
+    if (state == JAVA_FRAME_ROOM_ONLY &&
+        java_try_caller(walk_stack_word(sp), sp + WORD_BYTES, walk->cursor.registers[REGISTER_FP]))
+        return WALK_ON;
+    return java_scan_for_caller(sp);
 }

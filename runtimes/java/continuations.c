@@ -63,13 +63,42 @@ static void find_thaw_stubs(struct vm_structs *structs, const struct target *tar
     }
 }
 
-static void read_fields(struct vm_structs *structs, const struct target *target, u64 class,
-                        struct java_class *ret)
+static void add_field(const struct target *target, u64 pool, u32 name_index, u32 offset,
+                      struct java_class *to)
 {
     const struct java_layout *layout = target->layout;
+    u64 symbol =
+        memory_word(&target->memory, pool + layout->offsets.pool_size + name_index * WORD_BYTES);
+    CLEANUP(buffer_done) struct buffer name = {0};
+    if (!java_append_symbol(target, symbol, &name))
+        return;
+    (void)snprintf(to->fields[to->field_count].name, sizeof(to->fields->name), "%s", name.items);
+    to->fields[to->field_count++].offset = (u16)offset;
+}
+
+/* Up to 20, each field has an entry of a fixed size. */
+static void read_field_array(struct vm_structs *structs, const struct target *target, u64 class,
+                             struct java_class *ret)
+{
+    u64 pool = vm_word(structs, class, "InstanceKlass::_constants");
+    u64 entry = vm_word(structs, class, "InstanceKlass::_fields") +
+                vm_need(structs, VM_FIELDS, "Array<u2>::_data");
+    u16 declared = (u16)vm_int(structs, class, "InstanceKlass::_java_fields_count");
+    u64 stride = vm_need(structs, VM_CONSTANTS, "FieldInfo::field_slots") * sizeof(u16);
+    u64 name_at = vm_need(structs, VM_CONSTANTS, "FieldInfo::name_index_offset") * sizeof(u16);
+    u64 offset_at = vm_need(structs, VM_CONSTANTS, "FieldInfo::low_packed_offset") * sizeof(u16);
+    u64 tag_bits = vm_need(structs, VM_CONSTANTS, "FIELDINFO_TAG_SIZE") % 32;
+    for (size_t i = 0; i < LESSER(declared, FIELDS_MAX); i++, entry += stride)
+        add_field(target, pool, (u16)memory_word(&target->memory, entry + name_at),
+                  (u32)memory_word(&target->memory, entry + offset_at) >> tag_bits, ret);
+}
+
+static void read_field_stream(struct vm_structs *structs, const struct target *target, u64 class,
+                              struct java_class *ret)
+{
+    u64 pool = vm_word(structs, class, "InstanceKlass::_constants");
     u64 table = vm_word(structs, class, "InstanceKlass::_fieldinfo_stream");
     u64 size = vm_int(structs, table, "Array<int>::_length");
-    u64 pool = vm_word(structs, class, "InstanceKlass::_constants") + layout->offsets.pool_size;
     CLEANUP(buffer_done) struct buffer bytes = {0};
     if (!memory_append(&target->memory, &bytes, LESSER(size, FIELD_TABLE_BYTES_MAX),
                        table + vm_need(structs, VM_FIELDS, "Array<u1>::_data")))
@@ -82,7 +111,8 @@ static void read_fields(struct vm_structs *structs, const struct target *target,
     for (size_t i = 0; i < LENGTH(extras); i++)
         extra_flags |= 1U << vm_need(structs, VM_CONSTANTS, extras[i]) % 32;
 
-    struct java_stream stream = {{bytes.items, bytes.count}, layout->version, false};
+    u32 version = ((const struct java_layout *)target->layout)->version;
+    struct java_stream stream = {{bytes.items, bytes.count}, version, false};
     u32 declared = java_stream_number(&stream);
     (void)java_stream_number(&stream); /* the JVM's own fields, which come last */
     for (size_t i = 0; i < LESSER(declared, FIELDS_MAX); i++) {
@@ -99,13 +129,19 @@ static void read_fields(struct vm_structs *structs, const struct target *target,
             entry[j] = java_stream_number(&stream);
         for (int left = __builtin_popcount(entry[FLAGS] & extra_flags); left > 0; left--)
             (void)java_stream_number(&stream);
-        CLEANUP(buffer_done) struct buffer name = {0};
-        u64 symbol = memory_word(&target->memory, pool + entry[NAME] * WORD_BYTES);
-        if (stream.ran_out || !java_append_symbol(target, symbol, &name))
-            return;
-        (void)snprintf(ret->fields[i].name, sizeof(ret->fields[i].name), "%s", name.items);
-        ret->fields[ret->field_count++].offset = (u16)entry[OFFSET];
+        if (!stream.ran_out)
+            add_field(target, pool, entry[NAME], entry[OFFSET], ret);
     }
+}
+
+static void read_class(struct vm_structs *structs, const struct target *target, u64 class,
+                       struct java_class *ret)
+{
+    u64 unused;
+    if (vm_find(structs, VM_FIELDS, "InstanceKlass::_fields", &unused))
+        read_field_array(structs, target, class, ret);
+    else
+        read_field_stream(structs, target, class, ret);
     ret->instance_size = vm_int(structs, class, "Klass::_layout_helper") & ~(WORD_BYTES - 1);
 }
 
@@ -121,7 +157,7 @@ static void read_known_class(struct vm_structs *structs, const struct target *ta
         if (java_append_symbol(target, memory_word(&target->memory, class + at->class_name),
                                &name) &&
             strcmp((const char *)name.items, wanted) == 0) {
-            read_fields(structs, target, class, ret);
+            read_class(structs, target, class, ret);
             return;
         }
     }

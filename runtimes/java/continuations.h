@@ -12,7 +12,7 @@
 
 #define JAVA_EMPTY_CHUNKS_MAX 4
 /* A ContinuationEntry: where its Continuation is, and its least size. */
-#define JAVA_ENTRY_CONTINUATION 8
+#define JAVA_ENTRY_CONTINUATION 16
 #define JAVA_ENTRY_BYTES_MIN 48
 /* Generational ZGC sets one of these bits, and shifts the address to start just above that one. */
 #define JAVA_COLOUR_FIRST_BIT 12
@@ -106,10 +106,14 @@ ROUTINE int java_barrier_step(void)
     if (!walk)
         return WALK_UNREADABLE;
     const struct java_continuations *at = &java_layout_of(walk)->continuations;
-    if (!at->tail)
-        return java_go_to_carrier(walk, true);
-    u64 continuation = walk_stack_word(java_continuation_entry() + JAVA_ENTRY_CONTINUATION);
-    return java_go_to_chunk(walk, continuation, at->tail);
+    u64 sp = walk->cursor.registers[REGISTER_SP];
+    u64 entry = java_continuation_entry();
+    if (!at->tail || entry - sp > JAVA_ARGUMENT_BYTES_MAX) {
+        /* A deferred walk may find the carrier elsewhere by now, but its entry was close above. */
+        java_emit_gap(JAVA_FROZEN_MISSED);
+        return java_scan_for_caller(sp + JAVA_ENTRY_BYTES_MIN);
+    }
+    return java_go_to_chunk(walk, walk_stack_word(entry + JAVA_ENTRY_CONTINUATION), at->tail);
 }
 
 ROUTINE int java_frozen_step(void)

@@ -109,6 +109,8 @@ static void find_offsets(struct vm_structs *structs, struct java_offsets *at)
         place(structs, "CompiledMethod::_deopt_mh_handler_begin",
               "nmethod::_deopt_mh_handler_offset nmethod::_deoptimize_mh_offset");
     at->nmethod_level = optional_field(structs, "nmethod::_comp_level");
+    if (at->nmethod_level == JAVA_ABSENT) /* 7 has it next, but does not say so */
+        at->nmethod_level = at->nmethod_id + sizeof(u32);
     find_debug_information(structs, at);
 
     at->symbol_hash = packed_field(structs, "Symbol::_identity_hash", "Symbol::_hash_and_refcount");

@@ -103,7 +103,7 @@ static void find_tables(const struct walk *walk, const struct java_offsets *at, 
 
 static enum frame_tier tier_of(const struct walk *walk, const struct java_offsets *at)
 {
-    u8 level = at->nmethod_level == JAVA_ABSENT ? 0 : scratch_u8(walk, at->nmethod_level);
+    u8 level = scratch_u8(walk, at->nmethod_level);
     return level == 0 ? TIER_NONE : level < LEVEL_C2 ? TIER_BASELINE : TIER_OPTIMISED;
 }
 

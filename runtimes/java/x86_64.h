@@ -38,6 +38,10 @@ enum java_frame_state {
 #define CODE_AFTER_PC 32
 #define OP_PUSH_FP 0x55
 #define OP_POP_FP 0x5d
+#define OP_POP 0x58 /* plus the register */
+#define OP_HIGH_REGISTER 0x41
+#define OP_CALL 0xe8
+#define OP_CALL_R10 0xd2ff41
 #define OP_RETURN 0xc3
 #define OP_SET_FP 0xec8b48       /* mov rbp, rsp */
 #define OP_SET_FP_OTHER 0xe58948 /* the same */
@@ -120,6 +124,36 @@ ROUTINE int java_frame_state(u64 pc, u32 in_prologue)
         at += (u32)java_poll_length(code);
     }
     return JAVA_FRAME_WHOLE;
+}
+
+/* C2's stubs begin with: sub rsp, imm32; mov [rsp + disp], rbp */
+#define JAVA_C2_PROLOGUE_BYTES 8
+
+INLINE bool java_starts_like_c2(u64 code)
+{
+    return (walk_word(code) & 0xffffff) == OP_GROW_STACK;
+}
+
+/* Where the call that returns to `pc` went, or 0 if its code does not say. */
+INLINE u64 java_call_target(u64 pc)
+{
+    u64 before = walk_word(pc - WORD_BYTES);
+    if (before >> 40 == OP_CALL_R10) /* after: mov r10, imm64 */
+        return walk_word(pc - WORD_BYTES - 3);
+    return (u8)(before >> 24) == OP_CALL ? pc + (u64)((s64)before >> 32) : 0;
+}
+
+/* How many words of arguments are popped once a call has returned to `pc`. */
+INLINE u64 java_words_popped(u64 pc)
+{
+    u64 code = walk_word(pc), words = 0;
+    for (; words < 2; words++, code >>= 8) {
+        if ((u8)code == OP_HIGH_REGISTER)
+            code >>= 8;
+        if ((code & 0xf8) != OP_POP)
+            break;
+    }
+    return words;
 }
 
 /* Of a stub that keeps a frame pointer. */

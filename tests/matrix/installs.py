@@ -1,4 +1,4 @@
-"""Installs conda-forge and Debian packages on demand into a cache folder, not into the system.
+"""Installs conda-forge, Debian and Maven packages on demand into a cache folder, not the system.
 
 The folder is $TEST_CACHE, or build/cache. Several test runs may share it at once.
 """
@@ -115,3 +115,16 @@ def debian_root(release, *packages):
             shutil.copy(f"/etc/{name}", root / "etc")
 
     return cached("-".join([f"debian{release}", *packages]), fill)
+
+
+def maven_jar(artifact):
+    """A jar of Maven Central, given as GROUP:NAME:VERSION[:jar:CLASSIFIER]."""
+
+    def fill(folder):
+        output_of(
+            *("mvn", "--batch-mode", "--quiet", f"-Dmaven.repo.local={CACHE / 'maven'}"),
+            *("dependency:copy", f"-Dartifact={artifact}", f"-DoutputDirectory={folder}"),
+            cwd=CACHE,
+        )
+
+    return next(cached(f"maven-{artifact}", fill).glob("*.jar"))

@@ -29,6 +29,35 @@ public final class Calls {
         }
     }
 
+    /** A test for an interface goes through a stub when the class last passed one for another. */
+    static final class Cast implements Step {
+        private Object text = "";
+
+        public long take(long value) {
+            return value + (text instanceof Comparable ? 1 : 0) + (text instanceof CharSequence ? 1 : 0);
+        }
+    }
+
+    static final class Throw implements Step {
+        private final RuntimeException error = new RuntimeException();
+
+        public long take(long value) {
+            try {
+                return value % 16 == 0 ? pass() : value;
+            } catch (RuntimeException expected) {
+                return value + 1;
+            }
+        }
+
+        synchronized long pass() {
+            return fail() + 1;
+        }
+
+        long fail() {
+            throw error;
+        }
+    }
+
     static long first(long value) {
         return second(value, 1, 2, 3, 4, 5, 6, 7) + 1;
     }
@@ -50,7 +79,7 @@ public final class Calls {
     }
 
     static void run(double seconds) {
-        Step[] steps = {new Add(), new Copy(), new Add(), new Allocate()};
+        Step[] steps = {new Add(), new Copy(), new Cast(), new Allocate(), new Throw()};
         while (Burn.seconds() < seconds) {
             for (int i = 0; i < 20_000; i++) {
                 Burn.sink = round(steps, i);

@@ -29,6 +29,7 @@ public final class Virtual implements Runnable {
     }
 
     public static void main(String[] arguments) throws Exception {
+        Burn.seconds();
         rounds = Integer.parseInt(arguments[0]);
         Thread[] threads = new Thread[4];
         for (int i = 0; i < threads.length; i++) {

@@ -1,0 +1,143 @@
+/*
+ * Leaves generated code that is not a method: intrinsics, adapters and calls into the JVM. No table
+ * describes their frames, so the surest evidence is tried first and a scan last. Freestanding.
+ */
+#pragma once
+
+#include "runtimes/java/continuations.h"
+
+#define JAVA_STUB_FRAME_BYTES_MAX (8 * KIB)
+
+/* The first eight letters of a blob's name. */
+#define JAVA_NAME(a, b, c, d, e, f, g, h)                                          \
+    ((u64)(a) | (u64)(b) << 8 | (u64)(c) << 16 | (u64)(d) << 24 | (u64)(e) << 32 | \
+     (u64)(f) << 40 | (u64)(g) << 48 | (u64)(h) << 56)
+#define JAVA_NAME_ROUTINES JAVA_NAME('S', 't', 'u', 'b', 'R', 'o', 'u', 't')
+#define JAVA_NAME_ADAPTERS JAVA_NAME('I', '2', 'C', '/', 'C', '2', 'I', ' ')
+#define JAVA_NAME_CACHE_FLUSH JAVA_NAME('f', 'l', 'u', 's', 'h', '_', 'i', 'c')
+#define JAVA_NAME_FIELD_GETTER JAVA_NAME('j', 'n', 'i', '_', 'f', 'a', 's', 't')
+#define JAVA_NAME_UPCALL JAVA_NAME('u', 'p', 'c', 'a', 'l', 'l', '_', 's')
+
+/* Compiled code may push arguments for a stub. It fits only once those are taken into account. */
+ROUTINE int java_try_stub_caller(u64 slot, u64 stub, u64 stub_size)
+{
+    struct walk *walk = walk_current();
+    u64 pc = walk_stack_word(slot);
+    if (!walk || !java_is_code(java_layout_of(walk), pc))
+        return false;
+    u64 popped = java_call_target(pc) - stub < stub_size ? java_words_popped(pc) : 0;
+    if (!popped)
+        return java_try_slot(walk, slot);
+    return java_try_caller(pc, slot + (1 + popped) * WORD_BYTES,
+                           walk->cursor.registers[REGISTER_FP]);
+}
+
+ROUTINE int java_scan_for_stub_caller(u64 slot, u64 stub, u64 stub_size)
+{
+    for (u32 i = 0; i < JAVA_SCAN_WORDS; i++)
+        if (java_try_stub_caller(slot + i * WORD_BYTES, stub, stub_size))
+            return WALK_ON;
+    return WALK_BAD_RUNTIME_FRAME;
+}
+
+/* For the stubs through which native code calls Java. Their callers cannot be checked here. */
+INLINE enum walk_status java_leave_to_native(struct walk *walk)
+{
+    u64 sp = walk->cursor.registers[REGISTER_SP], fp = walk->cursor.registers[REGISTER_FP];
+    u32 state = walk->cursor.interrupted ? java_stub_state(walk->cursor.pc) : JAVA_FRAME_WHOLE;
+    if (state == JAVA_FRAME_NONE)
+        return java_leave_frameless(walk);
+    if (state == JAVA_FRAME_FP_ONLY)
+        fp = sp;
+    if (fp - sp >= JAVA_FRAME_BYTES_MAX)
+        return WALK_BAD_RUNTIME_FRAME;
+    return java_leave_frame(walk, fp + 2 * WORD_BYTES);
+}
+
+/* Most intrinsics keep a frame pointer. In one that does not, it may be an interpreter frame's. */
+ROUTINE int java_leave_routine(void)
+{
+    struct walk *walk = walk_current();
+    if (!walk)
+        return false;
+    u64 fp = walk->cursor.registers[REGISTER_FP];
+    if (fp - walk->cursor.registers[REGISTER_SP] >= JAVA_STUB_FRAME_BYTES_MAX ||
+        (walk->cursor.interrupted && java_stub_state(walk->cursor.pc) != JAVA_FRAME_WHOLE))
+        return false;
+    if (walk_stack_word(fp - JAVA_SLOT_SENDER_SP) - fp < JAVA_FRAME_BYTES_MAX &&
+        java_method_key(walk_stack_word(fp - JAVA_SLOT_METHOD), true) & JAVA_KEY_HAS_NAMES)
+        return false;
+    return java_try_caller(walk_stack_word(fp + WORD_BYTES), fp + 2 * WORD_BYTES,
+                           walk_stack_word(fp));
+}
+
+/*
+ * A stub that keeps a frame pointer has the call to itself above that, or above one more word. This
+ * is surer than a scan, which could meet an old return address in the room for saved registers.
+ */
+ROUTINE int java_leave_called_stub(u64 blob, u64 blob_size)
+{
+    struct walk *walk = walk_current();
+    if (!walk)
+        return false;
+    u64 fp = walk->cursor.registers[REGISTER_FP];
+    if (fp - walk->cursor.registers[REGISTER_SP] >= JAVA_STUB_FRAME_BYTES_MAX)
+        return false;
+    for (u64 words = 1; words <= 2; words++) {
+        u64 slot = fp + words * WORD_BYTES;
+        u64 pc = walk_stack_word(slot);
+        if (java_is_code(java_layout_of(walk), pc) && java_call_target(pc) - blob < blob_size)
+            return java_try_caller(pc, slot + WORD_BYTES, walk_stack_word(fp));
+    }
+    return false;
+}
+
+/* A stub's frame size holds at its calls into the JVM, and throughout one that C2 made. */
+ROUTINE int java_leave_sized_stub(u64 code, u64 size)
+{
+    struct walk *walk = walk_current();
+    if (!walk)
+        return false;
+    u32 state = JAVA_FRAME_WHOLE;
+    if (walk->cursor.interrupted) {
+        if (!java_starts_like_c2(code))
+            return false;
+        state = java_frame_state(walk->cursor.pc, walk->cursor.pc - code < JAVA_C2_PROLOGUE_BYTES);
+    }
+    return java_leave_doubtful_frame(walk, size, state) == WALK_ON;
+}
+
+ROUTINE int java_stub_step(u64 blob)
+{
+    struct walk *walk = walk_current();
+    if (!walk)
+        return WALK_UNREADABLE;
+    const struct java_layout *layout = java_layout_of(walk);
+    const struct java_offsets *at = &layout->offsets;
+    u64 name_address = scratch_u64(walk, at->blob_name);
+    u64 size = java_frame_bytes(walk, at);
+    u64 blob_size = scratch_u32(walk, at->blob_size);
+    u64 code = java_place_in(walk, at->blob_code, blob);
+    (void)java_emit(JAVA_STUB, name_address, hash_mix(JAVA_STUB, name_address), 0);
+
+    if (blob == layout->continuations.stubs)
+        return java_go_to_carrier(walk, false);
+    u64 name = walk_word(name_address);
+    if (name == JAVA_NAME_UPCALL)
+        return java_leave_to_native(walk);
+    if (name == JAVA_NAME_CACHE_FLUSH || name == JAVA_NAME_FIELD_GETTER)
+        return java_leave_frameless(walk);
+    if (java_leave_called_stub(blob, blob_size))
+        return WALK_ON;
+    if (name == JAVA_NAME_ROUTINES && java_leave_routine())
+        return WALK_ON;
+    if (name == JAVA_NAME_ADAPTERS && walk->cursor.interrupted) {
+        u64 sp = walk->cursor.registers[REGISTER_SP], fp = walk->cursor.registers[REGISTER_FP];
+        if (java_try_caller(walk_stack_word(sp), sp + WORD_BYTES, fp) || java_leave_entry() ||
+            java_try_caller(walk->cursor.registers[JAVA_REGISTER_ENTRY_RETURN], sp, fp))
+            return WALK_ON;
+    }
+    if (size && java_leave_sized_stub(code, size))
+        return WALK_ON;
+    return java_scan_for_stub_caller(walk->cursor.registers[REGISTER_SP], blob, blob_size);
+}
