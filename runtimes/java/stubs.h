@@ -19,11 +19,10 @@
 #define JAVA_NAME_UPCALL JAVA_NAME('u', 'p', 'c', 'a', 'l', 'l', '_', 's')
 
 /* Compiled code may push arguments for a stub. It fits only once those are taken into account. */
-ROUTINE int java_try_stub_caller(u64 slot, u64 stub, u64 stub_size)
+INLINE bool java_try_stub_caller(const struct walk *walk, u64 slot, u64 stub, u64 stub_size)
 {
-    struct walk *walk = walk_current();
     u64 pc = walk_stack_word(slot);
-    if (!walk || !java_is_code(java_layout_of(walk), pc))
+    if (!java_is_code(java_layout_of(walk), pc))
         return false;
     u64 popped = java_call_target(pc) - stub < stub_size ? java_words_popped(pc) : 0;
     if (!popped)
@@ -34,8 +33,9 @@ ROUTINE int java_try_stub_caller(u64 slot, u64 stub, u64 stub_size)
 
 ROUTINE int java_scan_for_stub_caller(u64 slot, u64 stub, u64 stub_size)
 {
-    for (u32 i = 0; i < JAVA_SCAN_WORDS; i++)
-        if (java_try_stub_caller(slot + i * WORD_BYTES, stub, stub_size))
+    const struct walk *walk = walk_current();
+    for (u32 i = 0; walk && i < JAVA_SCAN_WORDS; i++)
+        if (java_try_stub_caller(walk, slot + i * WORD_BYTES, stub, stub_size))
             return WALK_ON;
     return WALK_BAD_RUNTIME_FRAME;
 }
@@ -93,11 +93,8 @@ ROUTINE int java_leave_called_stub(u64 blob, u64 blob_size)
 }
 
 /* A stub's frame size holds at its calls into the JVM, and throughout one that C2 made. */
-ROUTINE int java_leave_sized_stub(u64 code, u64 size)
+INLINE bool java_leave_sized_stub(const struct walk *walk, u64 code, u64 size)
 {
-    struct walk *walk = walk_current();
-    if (!walk)
-        return false;
     u32 state = JAVA_FRAME_WHOLE;
     if (walk->cursor.interrupted) {
         if (!java_starts_like_c2(code))
@@ -137,7 +134,7 @@ ROUTINE int java_stub_step(u64 blob)
             java_try_caller(walk->cursor.registers[JAVA_REGISTER_ENTRY_RETURN], sp, fp))
             return WALK_ON;
     }
-    if (size && java_leave_sized_stub(code, size))
+    if (size && java_leave_sized_stub(walk, code, size))
         return WALK_ON;
     return java_scan_for_stub_caller(walk->cursor.registers[REGISTER_SP], blob, blob_size);
 }

@@ -135,7 +135,7 @@ INLINE bool java_starts_like_c2(u64 code)
 }
 
 /* Where the call that returns to `pc` went, or 0 if its code does not say. */
-INLINE u64 java_call_target(u64 pc)
+ROUTINE u64 java_call_target(u64 pc)
 {
     u64 before = walk_word(pc - WORD_BYTES);
     if (before >> 40 == OP_CALL_R10) /* after: mov r10, imm64 */
@@ -144,7 +144,7 @@ INLINE u64 java_call_target(u64 pc)
 }
 
 /* How many words of arguments are popped once a call has returned to `pc`. */
-INLINE u64 java_words_popped(u64 pc)
+ROUTINE u64 java_words_popped(u64 pc)
 {
     u64 code = walk_word(pc), words = 0;
     for (; words < 2; words++, code >>= 8) {

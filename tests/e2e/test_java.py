@@ -226,7 +226,11 @@ def test_too_deep_is_marked(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "reason"),
     [
-        (b"\0_scopes_pcs_offset\0", b"\0_scopes_pcs_future\0", "does not describe nmethod::_scopes"),
+        (
+            b"\0_scopes_pcs_offset\0",
+            b"\0_scopes_pcs_future\0",
+            "does not describe nmethod::_scopes",
+        ),
         (b"\0gHotSpotVMStructs\0", b"\0gHotSpotVMStructz\0", "is not HotSpot"),
     ],
     ids=["changed", "foreign"],

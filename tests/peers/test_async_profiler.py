@@ -58,7 +58,9 @@ def compare(ours, theirs):
     gaps = sorted(((abs(our_total[n] - their_total[n]), n) for n in names), reverse=True)
     table = [f"{our_total[name]:5.1f} {their_total[name]:5.1f} {name}" for _, name in gaps[:5]]
     samples = [profile.where(javas.java_frames).total for profile in (ours, theirs)]
-    print(f"\n{len(names)} methods, {samples} samples, widest gap {gaps[0][0]:.1f}", *table, sep="\n")
+    print(
+        f"\n{len(names)} methods, {samples} samples, widest gap {gaps[0][0]:.1f}", *table, sep="\n"
+    )
     assert gaps[0][0] <= 3
 
 
@@ -70,7 +72,10 @@ def test_javac(java, library, tmp_path):
 
 def test_tomcat(java, library, tmp_path):
     agent = f"-agentpath:{library}=start,{settings(tmp_path)}"
-    with own_cgroup() as cgroup, recording(tmp_path, "--cgroup", cgroup, frequency=FREQUENCY) as ours:
+    with (
+        own_cgroup() as cgroup,
+        recording(tmp_path, "--cgroup", cgroup, frequency=FREQUENCY) as ours,
+    ):
         with javas.tomcat_under_load(java, tmp_path, agent, prefix=inside(cgroup)) as server:
             javas.let_run(server.pid, 15)
             server.terminate()
