@@ -56,6 +56,7 @@ TOKENS = {
     "two-lines": (TOKEN.encode() + b"\r\nX-Evil: 1", "has several words"),
     "empty": (b"\n", "is empty"),
 }
+SPREAD = [f"spread-{i}" for i in range(Fleet.DESTINATIONS_MAX)]
 PATHS = "/profiles", "/profiles/", f"/profiles{Pyroscope.path}"
 
 
@@ -96,6 +97,9 @@ def world(tmp_path_factory):
         def add(name, server, *windows, **settings):
             fleet.add(name, server, *(windows or [WINDOW]), **{"proxy": "off", **settings})
 
+        for name in SPREAD:
+            add(name, Pyroscope())
+        fleet[name].settings["window"] = 12
         add("good", Pyroscope())
         (folder / "token").write_text(TOKEN)
         for name, (kind, step, _) in SCRIPTS.items():
@@ -353,6 +357,12 @@ def test_a_backlog_is_sent_in_order_and_spread_out(world):
     assert all(one.start < other.start for one, other in pairwise(server.profiles))
     # The pauses add up to 3.6 s, give or take 0.4.
     assert server.requests[-1].time - server.requests[0].time > 1.5
+
+
+def test_uploads_are_spread_over_the_window(world):
+    times = [world.settled(name).requests[0].time for name in SPREAD]
+    # Eight times out of 9 s fall this close together about once in ten million runs.
+    assert max(times) - min(times) > 0.7
 
 
 def test_paths_proxies_and_credentials(world):
