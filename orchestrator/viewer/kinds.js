@@ -1,32 +1,83 @@
-/** The kind of the frame that stands for a process. The others are those of `enum frame_kind`. */
-export const PROCESS = -1;
+// Kinds of frame and of sample, and their colours.
+
+/** Those of `enum frame_kind`, and below 0 the viewer's own. */
+export const Kind = {
+  GO: -3,
+  WAIT: -2,
+  PROCESS: -1,
+  MARKER: 0,
+  KERNEL: 1,
+  NATIVE: 2,
+  JAVA: 3,
+  PYTHON: 4,
+  RUBY: 5,
+  PHP: 6,
+  JAVASCRIPT: 7,
+};
 
 /** In the legend's order. */
 export const KINDS = new Map([
-  [PROCESS, { label: "Process", hue: 220, saturation: 12 }],
-  [2, { label: "Native", hue: 40, saturation: 88 }],
-  [1, { label: "Kernel", hue: 14, saturation: 82 }],
-  [3, { label: "Java", hue: 125, saturation: 48 }],
-  [4, { label: "Python", hue: 208, saturation: 78 }],
-  [5, { label: "Ruby", hue: 335, saturation: 70 }],
-  [6, { label: "PHP", hue: 262, saturation: 65 }],
-  [7, { label: "JavaScript", hue: 172, saturation: 55 }],
-  [0, { label: "Missing frames", hue: 300, saturation: 22 }],
+  [Kind.JAVA, { label: "Java", hue: 138, saturation: 46 }],
+  [Kind.PYTHON, { label: "Python", hue: 216, saturation: 84 }],
+  [Kind.JAVASCRIPT, { label: "JavaScript", hue: 82, saturation: 56 }],
+  [Kind.RUBY, { label: "Ruby", hue: 326, saturation: 68 }],
+  [Kind.PHP, { label: "PHP", hue: 266, saturation: 68 }],
+  [Kind.GO, { label: "Go", hue: 182, saturation: 54 }],
+  [Kind.NATIVE, { label: "Native", hue: 38, saturation: 88 }],
+  [Kind.KERNEL, { label: "Kernel", hue: 8, saturation: 80 }],
+  [Kind.MARKER, { label: "Missing frames", hue: 300, saturation: 14 }],
+  [Kind.WAIT, { label: "Wait", hue: 200, saturation: 30 }],
+  [Kind.PROCESS, { label: "Process", hue: 220, saturation: 14 }],
 ]);
 
-/**
- * Returns what colours a bar in the present theme. The kind sets the hue; the module shades it.
- * @returns {(kind: number, module: string) => string}
- */
-export function currentPalette() {
-  const style = getComputedStyle(document.body);
-  const lightness = Number(style.getPropertyValue("--bar-lightness"));
-  const strength = Number(style.getPropertyValue("--bar-saturation"));
-  return (kind, module) => {
+/** By `enum sample_kind`, of which the first is on CPU. */
+export const WAITS = ["", "Run queue", "Disk", "Network", "Locks", "Sleep", "Other"];
+
+/** Steps of hue and lightness for a kind's packages, hottest first. Neighbours differ most. */
+const SHADES = [
+  [0, 0],
+  [7, 8],
+  [-7, -5],
+  [-6, 7],
+  [6, -6],
+  [0, 11],
+  [-9, 2],
+  [9, 2],
+  [0, -8],
+];
+const GROWTH_HUE = 6;
+const SHRINKAGE_HUE = 212;
+
+/** The colours of the present theme. */
+export class Palette {
+  constructor() {
+    const style = getComputedStyle(document.body);
+    this.lightness = Number(style.getPropertyValue("--bar-lightness"));
+    this.strength = Number(style.getPropertyValue("--bar-saturation"));
+    this.neutral = Number(style.getPropertyValue("--bar-neutral"));
+    this.text = style.color;
+    this.label = style.getPropertyValue("--bar-label");
+    this.accent = style.getPropertyValue("--accent");
+    this.rule = style.getPropertyValue("--rule");
+    this.font = style.fontFamily;
+  }
+
+  /**
+   * @param {number} kind
+   * @param {number} rank of the package among those of its kind
+   */
+  ofPackage(kind, rank) {
     const { hue, saturation } = KINDS.get(kind) ?? { hue: 0, saturation: 0 };
-    let hash = 0;
-    for (let i = 0; i < module.length; i++) hash = (hash * 31 + module.charCodeAt(i)) % 1009;
-    const shade = ((hash + 4) % 9) - 4;
-    return `hsl(${hue + shade} ${saturation * strength}% ${lightness + 1.5 * shade}%)`;
-  };
+    const [turn, lift] = SHADES[rank % SHADES.length];
+    const lightness = kind === Kind.PROCESS ? this.neutral : this.lightness + lift;
+    return `hsl(${hue + turn} ${saturation * this.strength}% ${lightness}%)`;
+  }
+
+  /** @param {number} change from -1, gone, to 1, new */
+  ofChange(change) {
+    const amount = Math.abs(change);
+    const lightness = this.neutral + (this.lightness - 6 - this.neutral) * amount;
+    const saturation = 90 * Math.sqrt(amount) * this.strength;
+    return `hsl(${change > 0 ? GROWTH_HUE : SHRINKAGE_HUE} ${saturation}% ${lightness}%)`;
+  }
 }

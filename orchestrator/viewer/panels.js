@@ -1,94 +1,70 @@
-// What surrounds the graph. Names come from profiled programs, so they are only ever set as text.
-import { currentPalette, KINDS } from "./kinds.js";
+// What tells about the profile and its bars: the heading, breadcrumb, tooltip and details.
+import { button, byId, element, refill } from "./dom.js";
+import { Kind, KINDS } from "./kinds.js";
+import { describeMoment, describeShare, describeTime, describeWeight } from "./words.js";
+
+/** @typedef {import("./tree.js").Bar} Bar */
 
 /** By `enum frame_tier`. */
 const TIERS = ["", "interpreted", "baseline", "optimised"];
 const TOOLTIP_GAP = 14;
+const CRUMBS_MAX = 200;
 
-/** @param {string} id */
-export function byId(id) {
-  return /** @type {HTMLElement} */ (document.getElementById(id));
+/** @param {import("./view.js").View} view */
+export function showFacts(view) {
+  const { comparison, duration, facts, period, start, waiting } = view.profile;
+  const { before, after } = view.time;
+  const measure = waiting ? "waiting" : (facts.get("measure") ?? "CPU");
+  const parts = [];
+  if (comparison) {
+    parts.push(`${facts.get("before") ?? "Before"} → ${facts.get("after") ?? "after"}`);
+    if (duration) parts.push(`${describeTime(before)} → ${describeTime(after)} of ${measure}`);
+  } else if (after === 0) {
+    parts.push("No samples");
+  } else if (duration || waiting) {
+    const rate = waiting ? "" : ` at ${Math.round(1e9 / period)} Hz`;
+    const span = duration && !view.from ? ` in ${describeTime(duration)}` : "";
+    parts.push(`${describeWeight(after, view)} of ${measure}${span}${rate}`);
+  } else {
+    parts.push(describeWeight(after, view));
+  }
+  const origin = [facts.get("hostname"), start && !comparison && describeMoment(start / 1e6)];
+  byId("facts").textContent = [...parts, ...origin].filter(Boolean).join(" · ");
+  document.title = ["stackweave", ...origin].filter(Boolean).join(" · ");
+  byId("notice").textContent = facts.get("estimate") ?? "";
 }
 
 /**
- * @param {string} tag
- * @param {...(string | Node)} children
- */
-function element(tag, ...children) {
-  const made = document.createElement(tag);
-  made.append(...children);
-  return made;
-}
-
-/** @param {number} nanoseconds */
-function describeTime(nanoseconds) {
-  const seconds = nanoseconds / 1e9;
-  return seconds >= 1 ? `${seconds.toFixed(2)} s` : `${(seconds * 1000).toFixed(1)} ms`;
-}
-
-/**
- * @param {number} weight
- * @param {import("./profile.js").Profile} profile
- */
-function describeWeight(weight, profile) {
-  const count = Math.round(weight / profile.period);
-  return `${count.toLocaleString("en")} sample${count === 1 ? "" : "s"}, ${describeTime(weight)}`;
-}
-
-/** @param {import("./tree.js").Bar} root */
-export function showFacts({ profile, total }) {
-  const start = new Date(profile.start / 1e6).toLocaleString();
-  const amount = total > 0 ? `${describeWeight(total, profile)} of CPU` : "No samples";
-  const frequency = Math.round(1e9 / profile.period);
-  const duration = describeTime(profile.duration);
-  byId("facts").textContent = `${amount} in ${duration} at ${frequency} Hz · ${start}`;
-  document.title = `stackweave · ${start}`;
-}
-
-/** @param {import("./profile.js").Profile} profile */
-export function showLegend(profile) {
-  const present = new Set(profile.frames.map((frame) => frame.kind));
-  const colourOf = currentPalette();
-  const entries = [...KINDS]
-    .filter(([kind]) => present.has(kind))
-    .map(([kind, { label }]) => {
-      const swatch = element("span");
-      swatch.style.background = colourOf(kind, "");
-      return element("li", swatch, label);
-    });
-  byId("legend").replaceChildren(...entries);
-}
-
-/**
- * @param {import("./tree.js").Bar} focus
- * @param {(bar: import("./tree.js").Bar) => void} zoom
+ * @param {Bar} focus
+ * @param {(bar: Bar) => void} zoom
  */
 export function showBreadcrumb(focus, zoom) {
-  const breadcrumb = byId("breadcrumb");
-  breadcrumb.replaceChildren();
-  for (const bar of focus.path) {
-    const crumb = element("button", bar.name);
-    crumb.addEventListener("click", () => zoom(bar));
-    breadcrumb.append(bar.caller ? "›" : "", crumb);
-  }
-  breadcrumb.scrollLeft = breadcrumb.scrollWidth;
+  const { path } = focus;
+  const skipped = path.splice(1, path.length - CRUMBS_MAX).length;
+  const crumbs = path.flatMap((bar, index) => [
+    index === 1 && skipped ? "› … ›" : index ? "›" : "",
+    button(() => zoom(bar), bar.name),
+  ]);
+  refill(byId("breadcrumb"), crumbs);
+  byId("breadcrumb").scrollLeft = byId("breadcrumb").scrollWidth;
 }
 
 /**
- * @param {import("./tree.js").Bar} bar
- * @param {number} whole
+ * @param {Bar} bar
+ * @param {boolean} pinned
  */
-function describeBar(bar, whole) {
-  /** @param {number} weight */
-  const share = (weight) =>
-    `${((100 * weight) / (whole || 1)).toFixed(1)}% (${describeWeight(weight, bar.profile)})`;
+function describeBar(bar, pinned) {
+  const { view } = bar.tree;
   const facts = [
-    ["Self", share(bar.self)],
-    ["Total", share(bar.total)],
+    ["Name", bar.name],
+    ["Self", describeShare(bar.self, view)],
+    ["Total", describeShare(bar, view)],
+    ["StackHash", pinned ? bar.stackHash : ""],
   ];
   const frame = bar.hottestFrame;
   if (frame) {
-    const traits = [KINDS.get(frame.kind)?.label, TIERS[frame.tier], frame.inlined && "inlined"];
+    const kind = KINDS.get(bar.routine?.kind ?? Kind.MARKER)?.label;
+    const traits = [kind, TIERS[frame.tier], frame.inlined && "inlined"];
     facts.push(
       ["Kind", traits.filter(Boolean).join(", ")],
       ["File", frame.file && frame.line ? `${frame.file}:${frame.line}` : frame.file],
@@ -96,38 +72,46 @@ function describeBar(bar, whole) {
       ["Note", frame.note],
     );
   }
-  const rows = facts
+  return facts
     .filter(([, value]) => value)
-    .flatMap(([label, value]) => [element("dt", label), element("dd", value)]);
-  return [element("strong", bar.name), element("dl", ...rows)];
+    .map(([label, value]) =>
+      element(`div.${label.toLowerCase()}`, element("dt", label), element("dd", value)),
+    );
+}
+
+/** @param {Bar | null} bar */
+export function showDetails(bar) {
+  byId("details").hidden = !bar;
+  if (bar) byId("details-list").replaceChildren(...describeBar(bar, true));
 }
 
 export class Tooltip {
-  /** @param {number} whole the weight that shares are of */
-  constructor(whole) {
-    this.whole = whole;
-    this.box = byId("tooltip");
-    /** @type {import("./tree.js").Bar | null} */
-    this.bar = null;
+  constructor() {
+    this.panel = byId("tooltip");
+    /** @type {import("./graph.js").Box | null} */
+    this.box = null;
   }
 
   hide() {
-    this.box.hidden = true;
+    this.panel.hidden = true;
   }
 
   /**
-   * @param {import("./tree.js").Bar} bar
+   * @param {import("./graph.js").Box} box
    * @param {MouseEvent} pointer
    */
-  show(bar, { clientX, clientY }) {
-    const { box } = this;
-    if (bar !== this.bar) box.replaceChildren(...describeBar(bar, this.whole));
-    this.bar = bar;
-    box.hidden = false;
+  show(box, { clientX, clientY }) {
+    const { panel } = this;
+    if (box !== this.box) {
+      const advice = "Frames too narrow to draw. Zoom in, or reach them with the arrow keys.";
+      panel.replaceChildren(...(box.crowd ? [advice] : describeBar(box.bar, false)));
+    }
+    this.box = box;
+    panel.hidden = false;
     const below = clientY + TOOLTIP_GAP;
-    const fits = below + box.offsetHeight <= innerHeight;
-    const left = Math.min(clientX + TOOLTIP_GAP, innerWidth - box.offsetWidth - TOOLTIP_GAP);
-    box.style.left = `${Math.max(0, left)}px`;
-    box.style.top = `${Math.max(0, fits ? below : clientY - TOOLTIP_GAP - box.offsetHeight)}px`;
+    const fits = below + panel.offsetHeight <= innerHeight;
+    const left = Math.min(clientX + TOOLTIP_GAP, innerWidth - panel.offsetWidth - TOOLTIP_GAP);
+    panel.style.left = `${Math.max(0, left)}px`;
+    panel.style.top = `${Math.max(0, fits ? below : clientY - TOOLTIP_GAP - panel.offsetHeight)}px`;
   }
 }

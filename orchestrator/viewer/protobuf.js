@@ -16,9 +16,16 @@ export class Fields {
   }
 
   varint() {
+    const { bytes, at } = this;
+    // Most numbers take one byte or two, and need no floating point.
+    if (at + 1 < this.end && (bytes[at] & bytes[at + 1]) < 128) {
+      const short = bytes[at] < 128;
+      this.at += short ? 1 : 2;
+      return short ? bytes[at] : (bytes[at] & 127) | (bytes[at + 1] << 7);
+    }
     let value = 0;
     for (let scale = 1; this.at < this.end; scale *= 128) {
-      const byte = this.bytes[this.at++];
+      const byte = bytes[this.at++];
       value += (byte & 127) * scale;
       if (byte < 128) return value;
     }
@@ -44,6 +51,11 @@ export class Fields {
 
   content() {
     return this.bytes.subarray(this.at - this.value, this.at);
+  }
+
+  /** The remaining packed numbers. */
+  *numbers() {
+    while (this.at < this.end) yield this.varint();
   }
 
   /** The remaining fields' values, by field number. */
