@@ -17,9 +17,11 @@ BPF_LANGUAGE := -target bpf -mcpu=v3 -std=gnu11 -ffreestanding -D__TARGET_ARCH_x
 
 # Each program takes what it calls from one archive, and links only the libraries that it uses.
 LIBRARIES := -lbpf -ldw -lelf -lZydis -liberty -llzma -lz -lprotobuf-c -ljansson -lcurl -lcap \
-	-linih -lmicrohttpd -lresolv -l:libunistring.a
+	-linih -lmicrohttpd -lresolv -l:libunistring.a -l:libncursesw.a -l:libtinfo.a
 PROGRAMS := build/stackweave build/stackweave-helper build/stackweave-upload
 MAINS := orchestrator/commands/main.c runtimes/helper/main.c orchestrator/upload/uploader/main.c
+MAINS += orchestrator/manual/main.c
+MANUALS := $(addprefix build/share/,stackweave.1 stackweave.bash _stackweave)
 SOURCES := $(filter-out $(MAINS),$(shell find native runtimes orchestrator -name '*.c' | sort))
 PROTOS := $(shell find orchestrator -name '*.proto' | sort)
 GENERATED_SOURCES := $(PROTOS:%.proto=build/generated/%.pb-c.c)
@@ -35,7 +37,7 @@ MAKEFLAGS += --no-print-directory --no-builtin-rules
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(PROGRAMS)
+all: $(PROGRAMS) $(MANUALS)
 
 $(GENERATED) $(OBJECTS) build/sampler.bpf.o: | prerequisites
 prerequisites:
@@ -44,7 +46,8 @@ prerequisites:
 build/stackweave: build/objects/orchestrator/commands/main.o
 build/stackweave-helper: build/objects/runtimes/helper/main.o
 build/stackweave-upload: build/objects/orchestrator/upload/uploader/main.o
-$(PROGRAMS): build/libstackweave.a
+build/write-manual: build/objects/orchestrator/manual/main.o
+$(PROGRAMS) build/write-manual: build/libstackweave.a
 	$(call say,LINK)
 	$(CC) $(CFLAGS) $(LINKING) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES)
 
@@ -78,18 +81,32 @@ build/generated/page.js: $(sort $(filter-out %/main.js,$(wildcard $(VIEWER)/*.js
 	$(call say,JOIN)
 	sed '/^import /d' $^ >$@
 
-build/generated/page.html: $(VIEWER)/page.html $(VIEWER)/page.css build/generated/page.js
-	sed -e '/ STYLE /r $(word 2,$^)' -e '/ SCRIPT /r $(word 3,$^)' $< >$@
+build/generated/page.html: $(VIEWER)/page.html build/generated/page.js $(sort $(wildcard $(VIEWER)/*.css))
+	sed -e '/ SCRIPT /r $(word 2,$^)' $(patsubst %,-e '/ STYLE /r %',$(filter %.css,$^)) $< >$@
 
 $(addsuffix /orchestrator/outputs/stored.o,build/objects build/sanitized): build/generated/page.html
+
+$(MANUALS): build/write-manual orchestrator/manual/stackweave.1.in
+	$(call say,GEN)
+	$< $(@F) <$(word 2,$^) >$@
+
+MAN_PAGE = $(DESTDIR)$(PREFIX)/share/man/man1/stackweave.1
+BASH_COMPLETION = $(DESTDIR)$(PREFIX)/share/bash-completion/completions/stackweave
+# Debian's zsh looks in vendor-completions under /usr, and in site-functions under /usr/local.
+ZSH_FOLDER ?= $(if $(filter /usr,$(PREFIX)),vendor-completions,site-functions)
+ZSH_COMPLETION = $(DESTDIR)$(PREFIX)/share/zsh/$(ZSH_FOLDER)/_stackweave
 
 # The programs find each other by their real location, so they stay together.
 install: all
 	install -D -m 755 -t $(DESTDIR)$(PREFIX)/lib/stackweave $(PROGRAMS)
 	install -d $(DESTDIR)$(PREFIX)/bin
 	ln -sf ../lib/stackweave/stackweave $(DESTDIR)$(PREFIX)/bin/stackweave
+	install -D -m 644 build/share/stackweave.1 $(MAN_PAGE)
+	install -D -m 644 build/share/stackweave.bash $(BASH_COMPLETION)
+	install -D -m 644 build/share/_stackweave $(ZSH_COMPLETION)
 
 uninstall:
+	rm -f $(MAN_PAGE) $(BASH_COMPLETION) $(ZSH_COMPLETION)
 	rm -rf $(DESTDIR)$(PREFIX)/lib/stackweave $(DESTDIR)$(PREFIX)/bin/stackweave
 
 clean:

@@ -7,26 +7,12 @@
 #include "orchestrator/commands/commands.h"
 #include "orchestrator/gprofiler/gprofiler.h"
 
-static const struct command {
-    const char *name;
-    enum command_flag flag;
-    int (*run)(const struct settings *settings);
-    const char *operands;
-    const char *summary;
-} commands[] = {
-    {"record", FOR_RECORD, command_record, "[-- COMMAND...]",
-     "Take one profile of the whole host, some processes, a cgroup or a command."},
-    {"agent", FOR_AGENT, command_agent, "", "Profile all the time, keep a history and upload it."},
-    {"config", FOR_AGENT, command_config, "check FILE | show",
-     "Check a config file, or show the settings that the agent would have."},
-};
-
 static void print_overview(FILE *stream)
 {
     (void)fputs("Usage: stackweave COMMAND [OPTION...]\n\n"
                 "Shows where a Linux host's CPU goes, in every language at once.\n\n",
                 stream);
-    for (size_t i = 0; i < LENGTH(commands); i++)
+    for (size_t i = 0; commands[i].name; i++)
         (void)fprintf(stream, "  %-9s %s\n", commands[i].name, commands[i].summary);
     (void)fputs("  " GPROFILER_NAME " " GPROFILER_SUMMARY "\n", stream);
     (void)fputs("\n`stackweave COMMAND --help` lists a command's options.\n", stream);
@@ -70,7 +56,7 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     }
     const char *name = argv[1];
-    for (size_t i = 0; i < LENGTH(commands); i++)
+    for (size_t i = 0; commands[i].name; i++)
         if (strcmp(name, commands[i].name) == 0)
             return run(&commands[i], argc - 1, argv + 1);
 

@@ -17,7 +17,6 @@
 
 #define DEFAULT_DURATION (10 * SECOND)
 #define PROGRESS_INTERVAL (500 * MILLISECOND)
-#define SUMMARY_ROWS 15
 
 struct recording {
     const struct settings *settings;

@@ -6,6 +6,7 @@
 
 #define EXIT_USAGE 2
 #define DEFAULT_CONFIG_FILE "/etc/stackweave/stackweave.ini"
+#define DEFAULT_STATE_FOLDER "/var/lib/stackweave"
 #define CONFIG_BYTES_MAX (256 * KIB)
 #define OPTIONS_MAX 64
 
@@ -13,6 +14,9 @@
 enum command_flag {
     FOR_RECORD = 1 << 0,
     FOR_AGENT = 1 << 1,
+    FOR_VIEW = 1 << 8,
+    FOR_DIFF = 1 << 9,
+    FOR_TOP = 1 << 10,
 };
 
 /* Where a value came from. An earlier one beats a later one. */
@@ -81,6 +85,11 @@ struct settings {
     ARRAY(struct rule) rules;
     ARRAY(struct destination_settings) destinations;
     struct delivery_settings delivery;
+
+    u64 since, until, split; /* since the Unix epoch */
+    bool every_window;
+    u64 interval;
+    u32 count;
 
     bool json_logs;
     bool verbose;

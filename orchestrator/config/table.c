@@ -1,7 +1,6 @@
 #include "orchestrator/config/table.h"
 
 #define FIELD(name) offsetof(struct settings, name)
-#define ALL_COMMANDS (~0U)
 
 // clang-format off
 const struct option_row option_rows[] = {
@@ -9,20 +8,20 @@ const struct option_row option_rows[] = {
      "the config file (" DEFAULT_CONFIG_FILE ", if there is one)"},
     {"duration", 'd', "SECONDS", parse_time, FIELD(duration), FOR_RECORD, 0, NULL,
      "how long to sample (10; a command: until it ends)"},
-    {"frequency", 'f', "HZ", parse_frequency, FIELD(frequency), FOR_RECORD, 0, "99",
+    {"frequency", 'f', "HZ", parse_frequency, FIELD(frequency), FOR_RECORD | FOR_TOP, 0, "99",
      "samples a second on each CPU"},
     {"frequency", 'f', "HZ", parse_frequency, FIELD(frequency), FOR_AGENT, OPTION_REMOTE, "19",
      "samples a second on each CPU"},
     {"window", 0, "SECONDS", parse_window, FIELD(delivery.window), FOR_AGENT, OPTION_REMOTE, "15",
      "the length of each profile"},
-    {"pid", 'p', "PID,...", parse_pids, FIELD(pids), FOR_RECORD | FOR_AGENT, OPTION_NO_KEY, NULL,
-     "only these processes and their later children"},
-    {"cgroup", 0, "PATH", parse_text, FIELD(cgroup), FOR_RECORD | FOR_AGENT, 0, NULL,
+    {"pid", 'p', "PID,...", parse_pids, FIELD(pids), FOR_RECORD | FOR_AGENT | FOR_TOP,
+     OPTION_NO_KEY, NULL, "only these processes and their later children"},
+    {"cgroup", 0, "PATH", parse_text, FIELD(cgroup), FOR_RECORD | FOR_AGENT | FOR_TOP, 0, NULL,
      "only this cgroup, v1 or v2, and those below it"},
-    {"sampler", 0, "auto|bpf|perf|ptrace", parse_sampler, FIELD(sampler), FOR_RECORD | FOR_AGENT, 0,
-     "auto", "how to take samples; auto is the best that works"},
-    {"output", 'o', "FILE", parse_texts, FIELD(outputs), FOR_RECORD, OPTION_REPEATS, NULL,
-     ".html, .pb.gz or .folded; repeatable (stackweave.html)"},
+    {"sampler", 0, "auto|bpf|perf|ptrace", parse_sampler, FIELD(sampler),
+     FOR_RECORD | FOR_AGENT | FOR_TOP, 0, "auto", "how to take samples; auto is the best that works"},
+    {"output", 'o', "FILE", parse_texts, FIELD(outputs), FOR_RECORD | FOR_VIEW | FOR_DIFF,
+     OPTION_REPEATS, NULL, ".html, .pb.gz or .folded; repeatable (stackweave.html)"},
     {"upload", 0, "URL", parse_text, FIELD(upload), FOR_RECORD, OPTION_URL, NULL,
      "also push the profile to this Pyroscope server"},
 
@@ -36,7 +35,7 @@ const struct option_row option_rows[] = {
     {"label", 0, "NAME=VALUE", parse_label, FIELD(labels), FOR_AGENT, OPTION_REPEATS, NULL,
      "a label of this host; repeatable"},
     {"state-dir", 0, "FOLDER", parse_text, FIELD(delivery.state_folder), FOR_AGENT, 0,
-     "/var/lib/stackweave", "for the history and the upload queue"},
+     DEFAULT_STATE_FOLDER, "for the history and the upload queue"},
     {"history-size", 0, "SIZE", parse_size, FIELD(delivery.history_bytes), FOR_AGENT, 0, "512M",
      "the most that the history may hold"},
     {"history-age", 0, "TIME", parse_time, FIELD(delivery.history_age), FOR_AGENT, 0, "7d",
@@ -63,6 +62,19 @@ const struct option_row option_rows[] = {
      "serve /metrics and /healthz here"},
     {"log-format", 0, "text|json", parse_log_format, FIELD(json_logs), FOR_AGENT, 0, "text",
      "the form of log lines"},
+
+    {"since", 0, "TIME", parse_moment, FIELD(since), FOR_VIEW | FOR_DIFF, 0, NULL,
+     "a history from this time on: 1h (ago), 09:30 or 2026-01-31T09:30"},
+    {"until", 0, "TIME", parse_moment, FIELD(until), FOR_VIEW | FOR_DIFF, 0, NULL,
+     "a history up to this time"},
+    {"split", 0, "TIME", parse_moment, FIELD(split), FOR_DIFF, 0, NULL,
+     "compare one history before and after this time"},
+    {"every-window", 0, NULL, parse_switch, FIELD(every_window), FOR_VIEW | FOR_DIFF, 0, NULL,
+     "read all of a long history, not an even sample of it"},
+    {"interval", 'i', "SECONDS", parse_window, FIELD(interval), FOR_TOP, 0, "1",
+     "the time between updates"},
+    {"count", 'n', "NUMBER", parse_count, FIELD(count), FOR_TOP, 0, NULL,
+     "end after this many updates"},
 
     {"verbose", 'v', NULL, parse_switch, FIELD(verbose), ALL_COMMANDS, 0, NULL, "log more"},
     {"help", 'h', NULL, parse_switch, FIELD(help), ALL_COMMANDS,

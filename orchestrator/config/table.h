@@ -4,6 +4,8 @@
 #include "orchestrator/config/settings.h"
 #include "orchestrator/config/values.h"
 
+#define ALL_COMMANDS (~0U)
+
 enum option_trait {
     OPTION_REPEATS = 1 << 0,
     OPTION_NO_KEY = 1 << 1,      /* not in a config file */

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <stdint.h>
 
 #include "bpf/records.h"
 #include "native/base/clock.h"
@@ -167,6 +168,40 @@ const char *parse_time(const char *text, void *field)
     return read_time(text, MILLISECOND, 3650 * DAY, field)
                ? NULL
                : "seconds, or a time such as 90s, 5m, 2h or 7d";
+}
+
+/* What a format leaves out is as at the start of today. */
+static bool read_date(const char *text, const char *format, u64 *ret)
+{
+    struct tm date;
+    (void)localtime_r(&(time_t){time(NULL)}, &date);
+    date.tm_hour = date.tm_min = date.tm_sec = 0;
+    date.tm_isdst = -1;
+    const char *rest = strptime(text, format, &date);
+    const char *end = rest && *rest ? strptime(rest, " %z", &date) : rest;
+    if (!end || *end || date.tm_year <= 70 || date.tm_year > 500)
+        return false;
+    long offset = date.tm_gmtoff;
+    *ret = (u64)(*rest ? timegm(&date) - offset : mktime(&date)) * SECOND;
+    return true;
+}
+
+const char *parse_moment(const char *text, void *field)
+{
+    static const char *const formats[] = {"%FT%T", "%FT%R", "%F %T", "%F %R", "%F", "%T", "%R"};
+    for (size_t i = 0; i < LENGTH(formats); i++)
+        if (read_date(text, formats[i], field))
+            return NULL;
+    if (!read_time(text, MILLISECOND, 3650 * DAY, field))
+        return "how long ago, such as 90s, 5m, 2h or 7d, or a time such as 09:30 or "
+               "2026-01-31T09:30";
+    *(u64 *)field = clock_read(CLOCK_REALTIME) - *(u64 *)field;
+    return NULL;
+}
+
+const char *parse_count(const char *text, void *field)
+{
+    return read_whole_number(text, "", 1, INT32_MAX, field) ? NULL : "a whole number from 1";
 }
 
 const char *parse_interval(const char *text, void *field)

@@ -18,6 +18,8 @@ value_parser parse_profiling;  /* enum profiling */
 value_parser parse_time;       /* u64 nanoseconds */
 value_parser parse_interval;   /* the same, from a second to a day */
 value_parser parse_window;     /* the same, from a second to ten minutes */
+value_parser parse_moment;     /* u64 nanoseconds since the Unix epoch */
+value_parser parse_count;      /* u32, from 1 */
 value_parser parse_size;       /* u64 bytes */
 value_parser parse_frequency;  /* u32 */
 value_parser parse_percentage; /* u32 */

@@ -26,7 +26,7 @@ void gzip_buffer(struct buffer *bytes)
     *bytes = packed;
 }
 
-int gunzip(const u8 *bytes, size_t size, size_t size_max, struct buffer *ret)
+int gunzip_part(const u8 *bytes, size_t size, size_t size_max, struct buffer *ret, size_t *ret_used)
 {
     z_stream stream = {.next_in = (u8 *)bytes, .avail_in = (uInt)LESSER(size, UINT_MAX)};
     if (inflateInit2(&stream, GZIP_WINDOW_BITS) != Z_OK)
@@ -40,8 +40,14 @@ int gunzip(const u8 *bytes, size_t size, size_t size_max, struct buffer *ret)
         result = inflate(&stream, Z_NO_FLUSH);
         ret->count = (size_t)(stream.next_out - ret->items);
     }
+    *ret_used = stream.total_in;
     (void)inflateEnd(&stream);
     if (stream.total_out > size_max)
         return -EFBIG;
     return result == Z_STREAM_END ? 0 : -EBADMSG;
+}
+
+int gunzip(const u8 *bytes, size_t size, size_t size_max, struct buffer *ret)
+{
+    return gunzip_part(bytes, size, size_max, ret, &(size_t){0});
 }

@@ -76,6 +76,21 @@ static void decode_locations(struct decoder *decoder)
     }
 }
 
+bool pprof_take_own_label(struct sample_owner *owner, struct label label, u64 number)
+{
+    if (strcmp(label.name, "process") == 0)
+        owner->process = label.value;
+    else if (strcmp(label.name, "thread") == 0)
+        owner->thread = label.value;
+    else if (strcmp(label.name, "pid") == 0)
+        owner->pid = (u32)number;
+    else if (strcmp(label.name, "tid") == 0)
+        owner->tid = (u32)number;
+    else
+        return false;
+    return true;
+}
+
 static struct sample_owner decode_owner(struct decoder *decoder, const Pprof__Sample *sample)
 {
     struct sample_owner owner = {
@@ -85,17 +100,9 @@ static struct sample_owner decode_owner(struct decoder *decoder, const Pprof__Sa
     decoder->labels.count = 0;
     for (size_t i = 0; i < sample->n_labels; i++) {
         const Pprof__Label *label = sample->labels[i];
-        const char *key = text(decoder, label->key);
-        if (strcmp(key, "process") == 0)
-            owner.process = text(decoder, label->text);
-        else if (strcmp(key, "thread") == 0)
-            owner.thread = text(decoder, label->text);
-        else if (strcmp(key, "pid") == 0)
-            owner.pid = (u32)label->number;
-        else if (strcmp(key, "tid") == 0)
-            owner.tid = (u32)label->number;
-        else
-            ARRAY_PUSH(decoder->labels, (struct label){key, text(decoder, label->text)});
+        struct label texts = {text(decoder, label->key), text(decoder, label->text)};
+        if (!pprof_take_own_label(&owner, texts, label->number))
+            ARRAY_PUSH(decoder->labels, texts);
     }
     owner.labels = decoder->labels.items;
     owner.label_count = decoder->labels.count;

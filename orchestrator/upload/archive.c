@@ -14,7 +14,6 @@
 #include "orchestrator/profile/tables.h"
 #include "orchestrator/upload/disk.h"
 
-#define HISTORY_FOLDER "history"
 /* The number is the version of the queues' layout. Their files have a version of their own. */
 #define QUEUES_FOLDER "queue-v1"
 /* How many windows may wait in memory for a stalled disk. */

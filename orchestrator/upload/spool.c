@@ -21,7 +21,7 @@ struct window_name window_name_of(u64 start)
     return name;
 }
 
-static bool parse_name(const char *name, u64 *ret)
+bool window_name_parse(const char *name, u64 *ret)
 {
     struct tm time = {0};
     const char *rest = strptime(name, TIME_FORMAT, &time);
@@ -60,7 +60,7 @@ int spool_open(struct spool *spool, int parent, const char *name)
     for (const struct dirent *entry; (entry = readdir(listing));) {
         u64 start;
         struct stat file;
-        if (parse_name(entry->d_name, &start) &&
+        if (window_name_parse(entry->d_name, &start) &&
             fstatat(spool->folder, entry->d_name, &file, AT_SYMLINK_NOFOLLOW) == 0 &&
             S_ISREG(file.st_mode))
             append(spool, start, (u64)file.st_size);

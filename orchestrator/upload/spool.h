@@ -3,6 +3,8 @@
 
 #include "native/base/memory.h"
 
+#define HISTORY_FOLDER "history"
+
 struct window_name {
     char text[sizeof("20260131T090500.000Z.pb.gz")];
 };
@@ -23,6 +25,7 @@ struct spool {
 };
 
 struct window_name window_name_of(u64 start);
+bool window_name_parse(const char *name, u64 *ret);
 
 /* Opens or creates the folder, and lists it. Blocks. */
 int spool_open(struct spool *spool, int parent, const char *name);

@@ -151,7 +151,7 @@ def decode(data):
         assert len(values) == len(types)
         frames = [frame for key in row.packed(1) for frame in locations[key]]
         labels = {texts[label[1]]: texts[label[2]] or label[3] for label in row.messages(3)}
-        samples.append(Sample(frames[::-1], values[-1], labels, row[101], row[102]))
+        samples.append(Sample(frames[::-1], values[-1], labels, row[101], row[102], row[100]))
     period_type = type_of(Message(message[11]))
     facts = dict(texts[index].split("=", 1) for index in message.packed(13))
     times = message[9], message[10], message[12]
@@ -209,3 +209,8 @@ def encode(profile):
     cpu = pack((1, text("cpu")), (2, text("nanoseconds")))
     times = (9, profile.start), (10, profile.duration), (12, profile.period)
     return pack(*rows, *((6, t.encode()) for t in texts), (1, cpu), (11, cpu), *times, (100, 1))
+
+
+def write(path, profile):
+    Path(path).write_bytes(gzip.compress(encode(profile), 1))
+    return path
