@@ -60,6 +60,7 @@ ROUTINE int walk_user_frames(void)
     LOAD_REGISTERS(cursor->registers, &capture->user);
     cursor->pc = capture->user.ip;
     cursor->thread_pointer = BPF_CORE_READ(task, thread.fsbase);
+    cursor->process = sample->thread.process.start_time + sample->thread.process.pid;
     cursor->known = ALL_REGISTERS;
     cursor->interrupted = true;
     __builtin_memset(cursor->remembered, 0, sizeof(cursor->remembered));

@@ -74,6 +74,7 @@ struct walk_cursor {
     u64 pc;
     u64 registers[REGISTER_COUNT];
     u64 thread_pointer;
+    u64 process;       /* differs between a process and each of its forks */
     u32 known;         /* a bit for each register whose value is this frame's */
     u32 interrupted;   /* pc is the instruction to run next, not a return address */
     u64 remembered[4]; /* a runtime's, from step to step; zero at the start of each list */

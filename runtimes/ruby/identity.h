@@ -6,6 +6,11 @@
 
 #include "runtimes/ruby/layout.h"
 
+/* The bits of a key that ruby_origin() gives, and that naming does not check. */
+#define RUBY_KEY_ORIGIN 0xffffffUL
+#define RUBY_PATH_END_WORDS 5
+#define RUBY_NIL_MAX 8
+
 INLINE const struct ruby_offsets *ruby_offsets(const struct walk *walk)
 {
     return &((const struct ruby_layout *)walk_layout(walk))->offsets;
@@ -51,7 +56,8 @@ ROUTINE u64 ruby_method_key(u64 iseq)
     u64 serial = at->definition_serial
                      ? scratch_u64(walk, at->definition_serial)
                      : walk_word(walk_word(owner + at->class_extension) + at->class_serial);
-    return hash_mix(hash_mix(owner, serial), scratch_u64(walk, at->definition_id)) | 1;
+    u64 key = hash_mix(hash_mix(owner, serial), scratch_u64(walk, at->definition_id));
+    return hash_mix(key, scratch_u64(walk, at->definition_iseq)) | 1;
 }
 
 /* Reads an iseq's body, up to its first line, into the scratch area. */
@@ -66,7 +72,9 @@ INLINE bool ruby_read_body(struct walk *walk, u64 iseq)
 ROUTINE u64 ruby_code_key(u64 iseq, u64 method_key)
 {
     struct walk *walk = walk_current();
-    if (!walk || !ruby_read_body(walk, iseq))
+    /* A method's code in another kind of frame is left over from an earlier call. */
+    if (!walk || !ruby_read_body(walk, iseq) ||
+        scratch_u8(walk, RUBY_BODY_TYPE) == RUBY_METHOD_CODE)
         return 0;
     const struct ruby_offsets *at = ruby_offsets(walk);
     u64 label = scratch_u64(walk, at->body_base_label + WORD_BYTES);
@@ -89,5 +97,39 @@ INLINE u64 ruby_function_key(u32 type, u64 iseq)
         return 0;
     if (type != RUBY_METHOD && type != RUBY_C_METHOD && !(key = ruby_code_key(iseq, key)))
         return 0;
-    return hash_mix(key, iseq + type) | 1;
+    return (hash_mix(key, iseq + type) | 1UL << 63) & ~RUBY_KEY_ORIGIN;
+}
+
+/*
+ * Forks share their names, yet two that go on to load look-alike code give it the same addresses
+ * and serial numbers. So the end of its file's path counts too. Code that is from no file is named
+ * for each process.
+ */
+ROUTINE u64 ruby_origin(u64 iseq)
+{
+    struct walk *walk = walk_current();
+    if (!walk || !ruby_read_body(walk, iseq))
+        return 0;
+    const struct ruby_offsets *at = ruby_offsets(walk);
+    const struct ruby_object *object = (const void *)walk->scratch;
+    u64 path = scratch_u64(walk, at->body_path);
+    u64 real_path = at->paths_apart ? scratch_u64(walk, at->body_path + WORD_BYTES) : path;
+    bool was_read = walk_read_scratch(walk, RUBY_SLOT_BYTES, path);
+    if (was_read && (object->flags & RUBY_OBJECT_MASK) == RUBY_ARRAY_OBJECT) {
+        path = object->words[0];
+        real_path = object->words[1];
+        was_read = walk_read_scratch(walk, RUBY_SLOT_BYTES, path);
+    }
+    struct ruby_text text = ruby_text_of(at, object, path);
+    u64 size = LESSER(text.length, RUBY_PATH_END_WORDS * WORD_BYTES);
+    __builtin_memset(walk->scratch, 0, RUBY_PATH_END_WORDS * WORD_BYTES);
+    if (!was_read || !walk_read_scratch(walk, size, text.bytes + text.length - size))
+        return walk->cursor.process;
+    /* The VM's own code, such as <internal:array>, may have no real path either. */
+    if (real_path <= RUBY_NIL_MAX && scratch_u8(walk, size - 1) != '>')
+        return walk->cursor.process;
+    u64 origin = text.length;
+    for (u32 i = 0; i < RUBY_PATH_END_WORDS; i++)
+        origin = hash_mix(origin, walk->scratch[i]);
+    return origin;
 }

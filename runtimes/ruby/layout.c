@@ -32,10 +32,10 @@ static const struct {
 } versions[] = {
     {2, 3, {THREAD(24, 0, 288, 32, 512), FRAME(64, 40, 0), .frame_flags = 24, KINDS_2_3,
             BODY(12, 16, 72, 88, 144), LINES(112, 200, 0, 8), DEFINITION(16, 40, 0),
-            VARIABLES(24, 8, 56), .chained_tables = true}},
+            VARIABLES(24, 8, 56), .paths_apart = true, .chained_tables = true}},
     {2, 4, {THREAD(24, 0, 288, 32, 496), FRAME(48, 32, 0), KINDS_2_4,
             BODY(4, 8, 64, 80, 136), LINES(104, 192, 0, 8), DEFINITION(16, 40, 0),
-            VARIABLES(24, 8, 56)}},
+            VARIABLES(24, 8, 56), .paths_apart = true}},
     {2, 5, {THREAD(24, 32, 288, 0, 168), FRAME(48, 32, 0), KINDS_2_5,
             BODY(4, 8, 64, 72, 144), LINES(112, 200, 0, 12), DEFINITION(8, 32, 0),
             VARIABLES(24, 8, 56)}},

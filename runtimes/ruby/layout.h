@@ -43,6 +43,7 @@ enum ruby_frame_type {
     RUBY_WITHIN_METHOD,   /* a block, a rescue clause or eval's code */
     RUBY_BLOCK_AS_METHOD, /* by define_method */
     RUBY_GC,
-    RUBY_TYPE_MASK = 7,
-    RUBY_COMPILED = 8,
 };
+
+/* A raw frame's position is the low half of its pc, with this bit if a JIT runs it. */
+#define RUBY_COMPILED 1

@@ -99,7 +99,7 @@ static bool append_code(const struct target *target, const struct raw_frame *fra
         .first_line = (u32)GREATER(first_line, 0) >> !at->sized_slots,
     };
     AUTO_FREE char *file = file_of(target, scratch_u64(walk, at->body_path));
-    AUTO_FREE char *name = code_name(target, at, frame->type & RUBY_TYPE_MASK, body, method);
+    AUTO_FREE char *name = code_name(target, at, frame->type, body, method);
     if (!name || !file)
         return false;
     append_texts(to, function, name, file);
@@ -108,15 +108,15 @@ static bool append_code(const struct target *target, const struct raw_frame *fra
 
 static bool has_its_key(const struct raw_frame *frame)
 {
-    u32 type = frame->type & RUBY_TYPE_MASK;
+    u32 type = frame->type;
     return (type == RUBY_OUTSIDE_METHOD || ruby_read_method(frame->extra)) &&
-           ruby_function_key(type, frame->address) == frame->key;
+           ruby_function_key(type, frame->address) == (frame->key & ~RUBY_KEY_ORIGIN);
 }
 
 int ruby_load_function(const struct target *target, const struct raw_frame *frame,
                        struct buffer *ret)
 {
-    u32 type = frame->type & RUBY_TYPE_MASK;
+    u32 type = frame->type;
     if (type == RUBY_GC) {
         append_texts(ret, (struct ruby_function){0}, "[gc]", "");
         return 0;
@@ -171,7 +171,7 @@ void ruby_describe(UNUSED const struct target *target, const struct buffer *func
     AUTO_FREE char *package = package_of(file);
     struct frame named = {.kind = FRAME_RUBY, .name = (const char *)(header + 1)};
     if (frame->address) {
-        named.tier = frame->type & RUBY_COMPILED ? TIER_BASELINE : TIER_INTERPRETED;
+        named.tier = frame->position & RUBY_COMPILED ? TIER_BASELINE : TIER_INTERPRETED;
         named.module = package;
         named.file = file;
         named.first_line = header->first_line;

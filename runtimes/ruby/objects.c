@@ -2,9 +2,6 @@
 
 #include "runtimes/ruby/layout.h"
 
-/* Set in a string that is not embedded, and in an array that is. */
-#define FLAG_EMBEDDING 0x2000
-#define STRING_LENGTH_SHIFT 14
 #define ARRAY_LENGTH_SHIFT 15
 #define SHAPE_SHIFT 32
 #define STATIC_SYMBOL_TAG 0x0c
@@ -16,12 +13,6 @@
 
 /* A class's name is among its first variables. */
 #define VARIABLES_MAX 128
-
-struct object {
-    u64 flags;
-    u64 class;
-    u64 words[3];
-};
 
 struct shape {
     u64 edges;
@@ -44,7 +35,7 @@ static const struct ruby_layout *layout_of(const struct target *target)
 }
 
 static bool read_object(const struct target *target, u64 address, enum ruby_object_type type,
-                        struct object *ret)
+                        struct ruby_object *ret)
 {
     return address % WORD_BYTES == 0 && memory_read(&target->memory, ret, sizeof(*ret), address) &&
            (ret->flags & RUBY_OBJECT_MASK) == type;
@@ -52,33 +43,26 @@ static bool read_object(const struct target *target, u64 address, enum ruby_obje
 
 char *ruby_string(const struct target *target, u64 object)
 {
-    struct object string;
+    struct ruby_object string;
     if (!read_object(target, object, RUBY_STRING_OBJECT, &string))
         return NULL;
-    u64 length = string.words[0];
-    u64 bytes = object + offsetof(struct object, words[1]);
-    if (string.flags & FLAG_EMBEDDING) {
-        bytes = string.words[1];
-    } else if (!layout_of(target)->offsets.sized_slots) {
-        length = string.flags >> STRING_LENGTH_SHIFT & 0x1f;
-        bytes = object + offsetof(struct object, words);
-    }
-    length = LESSER(length, FRAME_TEXT_MAX);
+    struct ruby_text at = ruby_text_of(&layout_of(target)->offsets, &string, object);
+    u64 length = LESSER(at.length, FRAME_TEXT_MAX);
     AUTO_FREE char *text = allocate(length + 1);
-    return length == 0 || memory_read(&target->memory, text, length, bytes) ? STEAL(text) : NULL;
+    return length == 0 || memory_read(&target->memory, text, length, at.bytes) ? STEAL(text) : NULL;
 }
 
 u64 ruby_array_item(const struct target *target, u64 array, u64 index)
 {
-    struct object header;
+    struct ruby_object header;
     if (!read_object(target, array, RUBY_ARRAY_OBJECT, &header))
         return 0;
     u64 length = header.words[0];
     u64 items = header.words[2];
-    if (header.flags & FLAG_EMBEDDING) {
+    if (header.flags & RUBY_FLAG_EMBEDDING) {
         u64 mask = layout_of(target)->offsets.sized_slots ? 0x7f : 3;
         length = header.flags >> ARRAY_LENGTH_SHIFT & mask;
-        items = array + offsetof(struct object, words);
+        items = array + offsetof(struct ruby_object, words);
     }
     return index < length ? memory_word(&target->memory, items + index * WORD_BYTES) : 0;
 }
@@ -94,7 +78,7 @@ char *ruby_id_name(const struct target *target, u64 id)
 
 static char *symbol_name(const struct target *target, u64 symbol)
 {
-    struct object dynamic;
+    struct ruby_object dynamic;
     if ((u8)symbol == STATIC_SYMBOL_TAG)
         return ruby_id_name(target, symbol >> 8);
     return read_object(target, symbol, RUBY_SYMBOL_OBJECT, &dynamic)

@@ -5,9 +5,12 @@
 
 /* The same in every version. */
 #define RUBY_THREAD_RACTOR 24
+#define RUBY_VM_RACTOR_COUNT 24
+#define RUBY_VM_LOCK_OWNER 88 /* or the next word */
 #define RUBY_FRAME_PC 0
 #define RUBY_FRAME_ISEQ 16
 #define RUBY_ISEQ_BODY 16
+#define RUBY_BODY_TYPE 0
 #define RUBY_SVAR_METHOD 8
 #define RUBY_ENTRY_DEFINITION 16
 #define RUBY_ENTRY_OWNER 32
@@ -23,12 +26,23 @@ enum ruby_object_type {
     RUBY_SYMBOL_OBJECT = 0x14,
 };
 
+/* Set in a string that is not embedded, and in an array that is. */
+#define RUBY_FLAG_EMBEDDING 0x2000
+#define RUBY_STRING_LENGTH_SHIFT 14
+
+struct ruby_object {
+    u64 flags;
+    u64 class;
+    u64 words[3];
+};
+
 /* The VM's own objects, by their flags. */
 #define RUBY_IMEMO_MASK 0x701f
 #define RUBY_IMEMO_SVAR 0x201a
 #define RUBY_IMEMO_METHOD 0x601a
 #define RUBY_IMEMO_ISEQ 0x701a
 
+#define RUBY_METHOD_CODE 1
 #define RUBY_DEFINITION_MASK 0xf
 #define RUBY_DEFINED_BY_CODE 0
 #define RUBY_DEFINED_BY_BLOCK 4
@@ -62,8 +76,26 @@ struct ruby_offsets {
     u16 singleton_flag;
     u16 shape_size;
     bool sized_slots;    /* strings and arrays may be embedded in slots of several sizes */
+    bool paths_apart;    /* the real path follows the path, and is in no array with it */
     bool chained_tables; /* st_table is a linked list, or packed */
 };
+
+struct ruby_text {
+    u64 bytes;
+    u64 length;
+};
+
+/* Where the text is of the string that was read from `address`. */
+INLINE struct ruby_text ruby_text_of(const struct ruby_offsets *at,
+                                     const struct ruby_object *string, u64 address)
+{
+    u64 words = address + 2 * sizeof(u64);
+    if (string->flags & RUBY_FLAG_EMBEDDING)
+        return (struct ruby_text){string->words[1], string->words[0]};
+    if (at->sized_slots)
+        return (struct ruby_text){words + sizeof(u64), string->words[0]};
+    return (struct ruby_text){words, string->flags >> RUBY_STRING_LENGTH_SHIFT & 0x1f};
+}
 
 /* NULL for a version that we cannot read. */
 const struct ruby_offsets *ruby_offsets_for(u32 major, u32 minor);

@@ -22,19 +22,22 @@ struct ruby_progress {
     u64 frame;
     u64 innermost;
     u64 end;
-    u64 placed; /* how many of the emitted frames are in groups that have ended */
+    u32 placed; /* how many of the emitted frames are in groups that have ended */
+    u32 needs_ruby_caller;
 };
 
 INLINE u64 ruby_thread(u64 thread_pointer, const struct ruby_thread_slot *slot)
 {
     if (slot->kind == RUBY_SLOT_KEY)
         return thread_key_value(thread_pointer, slot->index, LIBC_GLIBC);
-    u64 block = slot->kind == RUBY_SLOT_STATIC ? thread_pointer
-                                               : thread_local_block(thread_pointer, slot->index);
-    return walk_word(block + slot->offset);
+    struct thread_local_place place = {slot->index, (s64)slot->offset};
+    return thread_local_value(thread_pointer, &place, LIBC_GLIBC);
 }
 
-/* The flag is the whole VM's, but only the thread that has the GVL can be the one at work. */
+/*
+ * The flag is the whole VM's, but only the thread that has its ractor's GVL can be the one at work
+ * and, among several ractors, only in the one that has locked the VM.
+ */
 ROUTINE int ruby_is_collecting(u64 vm, u64 ractor, u64 thread, u64 context)
 {
     struct walk *walk = walk_current();
@@ -45,6 +48,11 @@ ROUTINE int ruby_is_collecting(u64 vm, u64 ractor, u64 thread, u64 context)
         return false;
     if (layout->offsets.vm_running_thread)
         return walk_word(vm + layout->offsets.vm_running_thread) == thread;
+    if (!walk_read_scratch(walk, RUBY_VM_LOCK_OWNER + 2 * WORD_BYTES, vm) ||
+        (scratch_u32(walk, RUBY_VM_RACTOR_COUNT) > 1 &&
+         scratch_u64(walk, RUBY_VM_LOCK_OWNER) != ractor &&
+         scratch_u64(walk, RUBY_VM_LOCK_OWNER + WORD_BYTES) != ractor))
+        return false;
     if (!walk_read_scratch(walk, WALK_SCRATCH_BYTES, ractor + RUBY_RACTOR_SEARCH_FROM))
         return false;
     for (u32 i = 0; i < LENGTH(walk->scratch); i++)
@@ -127,30 +135,51 @@ ROUTINE u64 ruby_pc_if_within(u64 pc, u64 iseq)
     return pc - code <= scratch_u32(walk, at->body_size) * WORD_BYTES ? pc : code;
 }
 
-/* Takes its environment in the scratch area. False if the frame makes no sense. */
-ROUTINE int ruby_emit_frame(u32 type, u64 iseq, u64 pc)
+/* Whether the code is written in the method of this definition; for 0, in no method. */
+ROUTINE int ruby_is_written_in(u64 iseq, u64 definition)
 {
     struct walk *walk = walk_current();
     if (!walk)
         return false;
-    u32 compiled = type & RUBY_COMPILED;
-    u64 method = ruby_find_method();
-    type &= RUBY_TYPE_MASK;
-    if (type == RUBY_OUTSIDE_METHOD && method)
-        type = method & 1 ? RUBY_WITHIN_METHOD : RUBY_BLOCK_AS_METHOD;
-    if (type != RUBY_OUTSIDE_METHOD && !method)
+    const struct ruby_offsets *at = ruby_offsets(walk);
+    u64 outermost = walk_word(walk_word(iseq + RUBY_ISEQ_BODY) + at->body_local_iseq);
+    if (definition)
+        return outermost == walk_word(definition + at->definition_iseq);
+    return ruby_read_body(walk, outermost) && scratch_u8(walk, RUBY_BODY_TYPE) != RUBY_METHOD_CODE;
+}
+
+/* Takes its environment in the scratch area. False if the frame makes no sense. */
+ROUTINE int ruby_emit_frame(u32 type, u64 iseq, u64 pc, u32 may_be_half_made)
+{
+    struct walk *walk = walk_current();
+    if (!walk)
         return false;
+    u64 method = ruby_find_method();
+    if (type != RUBY_OUTSIDE_METHOD && (!method || method & 1))
+        return false;
+    u64 definition = method ? scratch_u64(walk, RUBY_ENTRY_DEFINITION) : 0;
+    bool is_made = false; /* by define_method, so that no file tells its name */
+    if (type == RUBY_OUTSIDE_METHOD) {
+        if (method) {
+            type = method & 1 ? RUBY_WITHIN_METHOD : RUBY_BLOCK_AS_METHOD;
+            is_made = (walk_word(definition) & RUBY_DEFINITION_MASK) == RUBY_DEFINED_BY_BLOCK;
+        }
+        if (may_be_half_made && !is_made && !ruby_is_written_in(iseq, definition))
+            return false;
+    }
     struct raw_frame frame = {
         .kind = RAW_RUNTIME,
-        .type = (u16)(type | compiled),
+        .type = (u16)type,
         .address = iseq,
         .extra = method & ~1UL,
         .position = (u32)pc,
         .key = ruby_function_key(type, iseq),
     };
-    if (frame.key)
-        (void)walk_emit(walk, &frame);
-    return frame.key != 0;
+    if (!frame.key)
+        return false;
+    frame.key |= hash_mix(0, is_made ? walk->cursor.process : ruby_origin(iseq)) & RUBY_KEY_ORIGIN;
+    (void)walk_emit(walk, &frame);
+    return true;
 }
 
 ROUTINE int ruby_heap_step(void)
@@ -164,7 +193,7 @@ ROUTINE int ruby_heap_step(void)
         return ruby_begin();
     if (progress->frame >= progress->end) {
         /* C methods that no Ruby code called have no eval loop to stand in for. */
-        walk->frame_count = (u32)progress->placed;
+        walk->frame_count = progress->placed;
         return WALK_WHOLE;
     }
 
@@ -178,24 +207,28 @@ ROUTINE int ruby_heap_step(void)
     u64 iseq = scratch_u64(walk, RUBY_FRAME_ISEQ);
     u64 env = scratch_u64(walk, at->frame_env);
     u64 flags = scratch_u64(walk, at->frame_flags);
-    u32 type =
-        iseq && at->frame_jit_return && scratch_u64(walk, at->frame_jit_return) ? RUBY_COMPILED : 0;
-    if (type && is_innermost)
-        pc = ruby_pc_if_within(pc, iseq);
+    if (iseq && at->frame_jit_return && scratch_u64(walk, at->frame_jit_return))
+        pc = (is_innermost ? ruby_pc_if_within(pc, iseq) : pc) | RUBY_COMPILED;
     if (!ruby_read_env(walk, env))
         return if_unsound;
     if (!at->frame_flags)
         flags = walk->scratch[RUBY_ENV_WORDS - 1];
 
     u8 kind = (u8)(flags >> at->kinds.shift);
+    /* Code that C calls is flagged "finish". Without that, it is left from an earlier call. */
+    if (progress->needs_ruby_caller && (!iseq || kind == at->kinds.c_block))
+        walk->frame_count--;
+    progress->needs_ruby_caller = false;
     /* A top-level frame without code is there for the start of a C extension. */
-    if (kind == at->kinds.c_block || kind == at->kinds.dummy || (kind == at->kinds.top && !pc))
+    if (kind == at->kinds.c_block || kind == at->kinds.dummy ||
+        (kind == at->kinds.top && pc <= RUBY_COMPILED))
         return WALK_ON;
     if ((kind == at->kinds.c_method) != (iseq == 0))
         return if_unsound;
-    type |= !iseq ? RUBY_C_METHOD : kind == at->kinds.method ? RUBY_METHOD : RUBY_OUTSIDE_METHOD;
-    if (!ruby_emit_frame(type, iseq, iseq ? pc : 0))
+    u32 type = !iseq ? RUBY_C_METHOD : kind == at->kinds.method ? RUBY_METHOD : RUBY_OUTSIDE_METHOD;
+    if (!ruby_emit_frame(type, iseq, iseq ? pc : 0, is_innermost))
         return if_unsound;
+    progress->needs_ruby_caller = is_innermost && iseq && !(flags & at->kinds.finish);
     if (flags & at->kinds.finish) {
         (void)walk_emit(walk, &(struct raw_frame){.kind = RAW_GROUP_END});
         progress->placed = walk->frame_count;

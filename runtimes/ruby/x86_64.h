@@ -3,17 +3,9 @@
 
 #include "runtimes/ruby/layout.h"
 
-#define GLIBC_MODULE_BLOCKS 8
-#define GLIBC_MODULE_BLOCK_ENTRY 16
 /* YJIT's three registers and frame pointer, and all that it may save around a call. */
 #define RUBY_JIT_FRAME_WORDS_MAX 20
 #define RUBY_JIT_FRAME_WORDS 3
-
-INLINE u64 thread_local_block(u64 thread_pointer, u64 module)
-{
-    return walk_word(walk_word(thread_pointer + GLIBC_MODULE_BLOCKS) +
-                     module * GLIBC_MODULE_BLOCK_ENTRY);
-}
 
 INLINE bool ruby_is_within(const struct address_range *range, u64 address)
 {
@@ -27,7 +19,8 @@ ROUTINE int ruby_is_return_from_jit(u64 word)
     if (!walk || !ruby_is_within(&((const struct ruby_layout *)walk_layout(walk))->text, word))
         return false;
     u64 code = walk_word(word - WORD_BYTES);
-    return (code >> 48 & 0xf8ff) == 0xd0ff || (code >> 40 & 0xf8ff) == 0x50ff ||
+    /* A fork has none of the code's pages until it runs them. */
+    return !code || (code >> 48 & 0xf8ff) == 0xd0ff || (code >> 40 & 0xf8ff) == 0x50ff ||
            (code >> 32 & 0xffff) == 0x54ff || (code >> 16 & 0xf8ff) == 0x90ff;
 }
 

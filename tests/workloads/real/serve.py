@@ -60,7 +60,12 @@ def uwsgi(port, folder):
     return [*server, "--manage-script-name", *mounts], wrk(port)
 
 
-SERVERS = {server.__name__: server for server in (redis, nginx, gunicorn, django, uwsgi)}
+def puma(port, folder):
+    server = ["/usr/bin/puma", "--silent", "-e", "production", "-w", "2", "-t", "4:4", "--preload"]
+    return [*server, "-b", f"tcp://127.0.0.1:{port}", str(HERE.parent / "ruby/shop.ru")], wrk(port)
+
+
+SERVERS = {server.__name__: server for server in (redis, nginx, gunicorn, django, uwsgi, puma)}
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-# `cases.rb CASE SECONDS [NUMBER]` burns that much CPU time in one of the ways below.
+# `cases.rb SECONDS CASE...` burns that much CPU time in each of those ways.
 
 require "zlib"
 require_relative "cpu"
@@ -99,6 +99,7 @@ def threads
 end
 
 def first_ractor(rounds)
+  litter
   spin(rounds)
 end
 
@@ -127,9 +128,13 @@ def outside_fiber(fiber, rounds)
   fiber.resume
 end
 
-def fibers(rounds)
+def fibers(rounds = 5000)
   fiber = Fiber.new { in_fiber(rounds) }
   repeat { 100.times { outside_fiber(fiber, rounds) } }
+end
+
+def switches
+  fibers(1)
 end
 
 def collect
@@ -143,24 +148,29 @@ def garbage
     litter
     spin(500_000)
   end
+  $kept = nil
 end
 
 def in_worker
-  $end = Float(ARGV[1]) / Integer(ARGV[2])
+  $end = SECONDS / 10
   repeat { spin(10_000) }
+  exit!(0)
 end
 
-def forks(count)
-  spin(3_000_000)
-  count.times { Process.wait(fork { in_worker }) }
+def forks
+  10.times { Process.wait(fork { in_worker }) }
 end
 
 def descend(depth)
   depth > 1 ? descend(depth - 1) : repeat { spin(100_000) }
 end
 
-def deep(depth)
-  descend(depth)
+def deep
+  descend(900)
+end
+
+def too_deep
+  descend(3000)
 end
 
 # Each side calls only its own, as fast as it can, and in every way that makes or unwinds a frame.
@@ -226,5 +236,47 @@ def churn
   end
 end
 
-$end = cpu_used + Float(ARGV[1])
-send(ARGV[0], *ARGV[2, 1].map { |number| Integer(number) })
+def load_twin(name)
+  load "#{ENV.fetch("TWINS")}/#{name}.rb"
+  Object.const_get(name).new.work
+end
+
+def eval_twin(name)
+  Object.class_eval("class #{name}; def work; repeat { spin(10_000) }; end; end")
+  Object.const_get(name).new.work
+end
+
+def define_twin(name)
+  Object.send(:define_method, name) { repeat { spin(10_000) } }
+  send(name)
+end
+
+def as_twin_a(how, name)
+  send(how, name)
+end
+
+def as_twin_b(how, name)
+  send(how, name)
+end
+
+# Forks of one state make code that differs only in name, and so has the same addresses.
+def twins
+  GC.disable
+  %i[load_twin eval_twin define_twin].each do |how|
+    names = %w[TwinA TwinB]
+    first = fork
+    second = first && fork
+    next Process.waitall if second
+
+    $end = SECONDS / 6
+    first ? as_twin_b(how, names[1]) : as_twin_a(how, names[0])
+    exit!(0)
+  end
+  GC.enable
+end
+
+SECONDS = Float(ARGV.shift)
+until ARGV.empty?
+  $end = cpu_used + SECONDS
+  send(ARGV.shift)
+end
