@@ -1,5 +1,6 @@
 #include "orchestrator/inputs/file.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <resolv.h>
 #include <unistr.h>
@@ -54,7 +55,7 @@ static bool is_binary(const struct buffer *bytes)
 {
     size_t count = LESSER(bytes->count, SNIFFED_BYTES), controls = 0;
     for (size_t i = 0; i < count; i++)
-        controls += bytes->items[i] < ' ' && !memchr("\t\n\r\033", bytes->items[i], 4);
+        controls += bytes->items[i] < ' ' && !isspace(bytes->items[i]) && bytes->items[i] != '\033';
     return 16 * controls > count;
 }
 

@@ -5,8 +5,8 @@
 #include "orchestrator/gprofiler/gprofiler.h"
 #include "orchestrator/manual/manual.h"
 
-#define FOR_EACH_OPTION(row, command)                                      \
-    for (const struct option_row *row = option_rows; (row)->name; (row)++) \
+#define FOR_EACH_OPTION(row, command)                                        \
+    for (const struct option_row *(row) = option_rows; (row)->name; (row)++) \
         if ((row)->commands & (command)->flag)
 
 /* The same completion, in each shell's words. */

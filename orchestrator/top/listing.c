@@ -13,7 +13,7 @@ static struct function_times add_up_processes(const struct profile *profile)
     for (u32 i = 0; i < interner_count(&profile->samples); i++) {
         struct sample sample = profile_sample(profile, i);
         u32 index = interner_add(&known, &sample.owner->pid, sizeof(u32))->index;
-        if (index == times.rows.count)
+        if (index >= times.rows.count)
             ARRAY_PUSH(times.rows, (struct function_time){.pid = sample.owner->pid});
         struct function_time *row = &times.rows.items[index];
         row->name = profile_text(profile, sample.owner->process);

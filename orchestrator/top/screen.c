@@ -143,8 +143,9 @@ static void type_filter(struct screen *screen, int key)
         screen->typing = false;
         length = key == ESCAPE ? 0 : length;
     } else if (key == KEY_BACKSPACE || key == DELETE || key == CONTROL('h')) {
-        while (length > 0 && ((u8)filter[--length] & 0xc0) == 0x80) {
-        }
+        length -= length > 0;
+        while (length > 0 && ((u8)filter[length] & 0xc0) == 0x80)
+            length--;
     } else if (key >= ' ' && key <= UINT8_MAX && length + 1 < FILTER_MAX) {
         filter[length++] = (char)key;
     }
