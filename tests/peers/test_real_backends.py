@@ -105,9 +105,11 @@ class Servers(contextlib.ExitStack):
         """Nanoseconds by service and container."""
         weights = Counter()
         for line in (self.folder / "profiles.json").read_text().split("\n")[:-1]:
-            for resource in json.loads(line)["resourceProfiles"]:
+            request = json.loads(line)
+            texts = request["dictionary"]["stringTable"]
+            for resource in request["resourceProfiles"]:
                 labels = {
-                    pair["key"]: pair["value"]["stringValue"]
+                    texts[pair["keyStrindex"]]: texts[pair["value"]["stringValueStrindex"]]
                     for pair in resource["resource"]["attributes"]
                 }
                 (profile,) = resource["scopeProfiles"][0]["profiles"]
