@@ -9,11 +9,13 @@ import time
 import urllib.request
 from collections import Counter
 
+import hosts
 import pprof
 import pytest
 from harness import STACKWEAVE, run, started, wait_until
 from pprof import Frame
 from test_backends import hundredfold
+from test_who_is_who import start_containers
 from uploading import Agent, client, made_up, survive_an_outage, weights_by
 
 CLONE_NEWNET = 0x40000000
@@ -161,6 +163,21 @@ def test_a_recording_comes_back_equal(tmp_path, servers):
     run(STACKWEAVE, "record", *options, "--", "/usr/bin/python3", "-c", script, env={})
     wanted = pprof.weights_by_stack(pprof.read(output).samples)
     assert servers.from_pyroscope('host_id!=""') == wanted
+
+
+def test_a_hosts_totals_match_its_history(tmp_path, servers):
+    servers.start()
+    sections = (
+        f"[upload a]\nurl = {PYROSCOPE_URL}\n[upload b]\nurl = {COLLECTOR_URL}\nformat = otlp"
+    )
+    with hosts.host(tmp_path) as host:
+        host.start_agent(f"frequency = 199\nwindow = 2\n{sections}")
+        for _ in range(5):
+            host.run_all(*start_containers(host))
+        samples = host.stop_agent()
+        assert not list(host.state.glob("queue-v1/*/*.pb.gz")), host.log
+    assert {("shop", "shop"), ("cart", "app")} < set(weights_by(samples, "service", "container"))
+    servers.expect(samples)
 
 
 def test_a_window_100_times_the_usual_comes_back_equal(tmp_path, servers):
