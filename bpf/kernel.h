@@ -9,6 +9,7 @@
 #include "bpf/x86_64.h"
 
 #define PF_KTHREAD 0x00200000
+#define TASK_DEAD 0x80
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -72,6 +73,7 @@ struct thread_struct {
 };
 
 struct task_struct {
+    unsigned int __state;
     void *stack;
     unsigned int flags;
     int pid;
@@ -86,9 +88,19 @@ struct task_struct {
     struct thread_struct thread;
 };
 
+/* Before Linux 5.14. */
+struct task_struct___old {
+    long state;
+};
+
+struct hrtimer_sleeper {
+    struct task_struct *task;
+};
+
 #pragma clang attribute pop
 
 /* To ask the running kernel whether it has a helper. */
 enum bpf_func_id___probed {
+    BPF_FUNC_snprintf___probed = 165,
     BPF_FUNC_task_pt_regs___probed = 175,
 };

@@ -15,6 +15,7 @@ enum record_type {
     RECORD_MEMORY,
     RECORD_CURSOR,
     RECORD_PROCESS,
+    RECORD_WAIT_END,
 };
 
 struct record_header {
@@ -38,12 +39,19 @@ struct sampled_thread {
     u32 unused;
 };
 
+enum wait_state {
+    WAIT_NONE,
+    WAIT_RUNNABLE,
+    WAIT_BLOCKED,
+    WAIT_TIMED_OUT, /* blocked until its own timer woke it */
+};
+
 /* Followed by kernel addresses, then heap frames, then stack frames. */
 struct sample_record {
     struct record_header header;
     struct sampled_thread thread;
-    u64 weight;
-    u32 scope; /* of the layout by which runtime frames were walked, or 0 for none */
+    u64 weight; /* nanoseconds; for a wait, how many long ones it stands for */
+    u32 scope;  /* of the layout by which runtime frames were walked, or 0 for none */
     u16 kernel_count;
     u16 heap_count;
     u16 stack_count;
@@ -51,7 +59,8 @@ struct sample_record {
     u8 stack_status; /* enum walk_status */
     u8 is_kernel_thread;
     u8 wants_names; /* some runtime function was not marked as named */
-    u16 unused;
+    u8 wait;        /* enum wait_state, as the thread left its CPU */
+    u8 unused;
 };
 
 struct memory_record {
@@ -66,6 +75,18 @@ struct cursor_record {
     struct walk_cursor cursor;
 };
 
+/* A thread whose wait was sampled is back on a CPU. */
+struct wait_end_record {
+    struct record_header header;
+    u64 sampled_at;
+    u64 left_at; /* after the walk, whose time would bias the waits that are sampled */
+    u64 woken_at;
+    u32 tid;
+    u32 scale; /* how many waits it stands for */
+    u32 state; /* enum wait_state, until it was woken */
+    u32 unused;
+};
+
 /* A process that is worth knowing before its first sample. */
 struct process_record {
     struct record_header header;
@@ -77,6 +98,10 @@ enum selection_kind {
     SELECT_PIDS,
     SELECT_CGROUP,
 };
+
+/* Threads whose waits can be followed, and counters of how often they wait. */
+#define WAITS_MAX 32768
+#define SWITCH_RATES 16384
 
 /* PID_MAX_LIMIT: no kernel gives out a higher one. */
 #define PID_LIMIT (4U << 20)

@@ -32,6 +32,7 @@ struct store store __attribute__((aligned(64)));
 static struct cached_rule rule_cache[RULE_CACHE_SLOTS];
 u64 period; /* 0 while sampling is paused */
 u64 samples_lost;
+char kernel_symbol[256];
 /* How deep the supervisor's PID namespace is nested; found with the first task seen in it. */
 u32 namespace_level;
 

@@ -21,3 +21,6 @@ void symbols_name(struct module *module, const u64 *file_offsets, size_t count,
 /* Gives `sink` one frame for each of `addresses`, which rise. Takes `kallsyms_fd`. */
 void symbols_name_kernel(int kallsyms_fd, const u64 *addresses, size_t count,
                          struct frame_sink *sink);
+
+/* Makes a frame of what the kernel prints for `%ps`: `name`, `name [module]` or a bare address. */
+void symbols_name_printed(const char *printed, struct frame_sink *sink);

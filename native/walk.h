@@ -50,6 +50,7 @@ enum walk_status {
     WALK_HELPER_FAILED,
     WALK_OVERLOADED,
     WALK_32_BIT,
+    WALK_WAIT_NOT_SAMPLED,
     WALK_STATUS_COUNT,
 };
 

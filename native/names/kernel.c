@@ -46,7 +46,7 @@ static bool find_nearest(FILE *list, struct addresses addresses, struct nearest 
 static bool name_from_line(struct frame *frame, char *line, struct function_name *room)
 {
     char *rest = line + 2;
-    const char *symbol = strsep(&rest, "\t\n");
+    const char *symbol = strsep(&rest, " \t\n");
     if (!strchr("tTwW", line[0]) || strcmp(symbol, "_etext") == 0 ||
         strcmp(symbol, "_einittext") == 0)
         return false;
@@ -54,6 +54,35 @@ static bool name_from_line(struct frame *frame, char *line, struct function_name
     if (rest && *rest == '[')
         frame->module = strsep(&rest, "\n");
     return true;
+}
+
+/* The address is left out, since it would give away where the kernel is loaded. */
+static struct frame unknown_frame(bool addresses_are_shown)
+{
+    return (struct frame){
+        .kind = FRAME_KERNEL,
+        .name = "[unknown]",
+        .module = "[kernel]",
+        .note = addresses_are_shown ? "/proc/kallsyms does not list this code; if it is a BPF "
+                                      "program, set net.core.bpf_jit_kallsyms=1"
+                                    : "/proc/kallsyms hides addresses; grant CAP_SYSLOG, and set "
+                                      "kernel.kptr_restrict to 0 or 1",
+    };
+}
+
+static void name_or_not(char *line, bool addresses_are_shown, struct frame_sink *sink, size_t index)
+{
+    struct frame frame = {.kind = FRAME_KERNEL, .module = "[kernel]"};
+    struct function_name room;
+    if (!line || !name_from_line(&frame, line, &room))
+        frame = unknown_frame(addresses_are_shown);
+    sink->add(sink, index, &frame);
+}
+
+void symbols_name_printed(const char *printed, struct frame_sink *sink)
+{
+    AUTO_FREE char *line = text_starts_with(printed, "0x") ? NULL : format_text("t %s", printed);
+    name_or_not(line, true, sink, 0);
 }
 
 void symbols_name_kernel(int kallsyms_fd, const u64 *addresses, size_t count,
@@ -71,17 +100,7 @@ void symbols_name_kernel(int kallsyms_fd, const u64 *addresses, size_t count,
             symbol = &nearest[i];
         bool near = symbol && addresses[i] - symbol->address < FUNCTION_BYTES_MAX;
         AUTO_FREE char *line = near ? duplicate_text(symbol->line) : NULL;
-        /* The address is left out, since it would give away where the kernel is loaded. */
-        struct frame frame = {.kind = FRAME_KERNEL, .module = "[kernel]"};
-        struct function_name room;
-        if (!line || !name_from_line(&frame, line, &room)) {
-            frame.name = "[unknown]";
-            frame.note = shown ? "/proc/kallsyms does not list this code; if it is a BPF program, "
-                                 "set net.core.bpf_jit_kallsyms=1"
-                               : "/proc/kallsyms hides addresses; grant CAP_SYSLOG, and set "
-                                 "kernel.kptr_restrict to 0 or 1";
-        }
-        sink->add(sink, i, &frame);
+        name_or_not(line, shown, sink, i);
     }
     for (size_t i = 0; i < count; i++)
         free(nearest[i].line);

@@ -110,10 +110,11 @@ static int apply_sampling(struct agent *agent)
 
 static void note_what_needs_a_restart(const struct settings *old, const struct settings *new)
 {
-    if (strcmp(old->delivery.state_folder, new->delivery.state_folder) != 0 ||
+    if (old->off_cpu != new->off_cpu ||
+        strcmp(old->delivery.state_folder, new->delivery.state_folder) != 0 ||
         strcmp(old->cgroup ? old->cgroup : "", new->cgroup ? new->cgroup : "") != 0 ||
         strcasecmp(old->sampler, new->sampler) != 0)
-        log_info("state-dir, cgroup and sampler take effect only at the next start");
+        log_info("state-dir, cgroup, sampler and off-cpu take effect only at the next start");
 }
 
 static void replace_text(struct buffer *text, const struct buffer *new)
@@ -234,6 +235,7 @@ static int start(struct agent *agent)
         .sampler = settings->sampler,
         .frequency = settings->frequency,
         .on_cpu = true,
+        .off_cpu = settings->off_cpu,
     };
     if (r == 0)
         r = supervisor_start(&sampling, &agent->profile_listener, &agent->supervisor);

@@ -15,6 +15,7 @@ static const char *const reasons[WALK_STATUS_COUNT] = {
     [WALK_HELPER_FAILED] = "helper_failed",
     [WALK_OVERLOADED] = "overloaded",
     [WALK_32_BIT] = "32_bit",
+    [WALK_WAIT_NOT_SAMPLED] = "wait_not_sampled",
 };
 
 static void append(struct buffer *text, char *line)

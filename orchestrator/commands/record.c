@@ -10,13 +10,16 @@
 #include "orchestrator/commands/signals.h"
 #include "orchestrator/outputs/output.h"
 #include "orchestrator/outputs/summary.h"
+#include "orchestrator/outputs/wait_report.h"
 #include "orchestrator/profile/gaps.h"
+#include "orchestrator/profile/tables.h"
 #include "orchestrator/supervision/loop.h"
 #include "orchestrator/supervision/supervisor.h"
 #include "orchestrator/upload/upload.h"
 
 #define DEFAULT_DURATION (10 * SECOND)
 #define PROGRESS_INTERVAL (500 * MILLISECOND)
+#define MOSTLY_WAITING 0.25
 
 struct recording {
     const struct settings *settings;
@@ -118,6 +121,8 @@ static int check_arguments(struct recording *recording)
         1)
         return log_error(-EINVAL,
                          "--pid, --cgroup and a command exclude each other; give only one");
+    if (settings->off_cpu && settings->upload)
+        return log_error(-EINVAL, "waits are not uploaded; leave out --upload or --off-cpu");
     int r = settings->upload ? upload_check_url(settings->upload) : 0;
     for (size_t i = 0; r == 0 && i < GREATER(settings->outputs.count, 1); i++) {
         struct output *output;
@@ -146,7 +151,8 @@ static int start(struct recording *recording)
         .selection = &recording->selection,
         .sampler = settings->sampler,
         .frequency = settings->frequency,
-        .on_cpu = true,
+        .on_cpu = !settings->off_cpu,
+        .off_cpu = settings->off_cpu,
     };
     int r = supervisor_check_proc();
     if (r == 0)
@@ -172,8 +178,6 @@ static void report_part(u64 part, u64 total, const char *what, const char *cause
 
 static void report_gaps(const struct supervisor_counts *counts)
 {
-    if (counts->samples == 0)
-        log_info("no samples: the targets used next to no CPU; record for longer, or raise -f");
     report_part(counts->lost, counts->samples + counts->lost, "were lost",
                 gap_cause(WALK_OVERLOADED));
     for (enum walk_status status = 0; status < WALK_STATUS_COUNT; status++)
@@ -187,14 +191,35 @@ static void report_gaps(const struct supervisor_counts *counts)
               counts->deferred, counts->samples, counts->events_lost);
 }
 
+static void report_idleness(const struct recording *recording, const struct profile *profile,
+                            u64 samples)
+{
+    const struct profile_times *times = &profile->times;
+    double busy = (double)(samples * times->period) / (double)times->duration;
+    if (recording->settings->off_cpu) {
+        if (samples == 0)
+            log_info("no waits began during the recording; record for longer");
+    } else if (samples == 0) {
+        log_info("no samples: the targets used next to no CPU; record for longer, raise -f, or see "
+                 "where they wait with --off-cpu");
+    } else if (recording->selection.kind != SELECT_ALL && times->duration >= SECOND &&
+               busy < MOSTLY_WAITING) {
+        log_info("the targets ran for only %.0f%% of the time; --off-cpu shows where they wait",
+                 100 * busy);
+    }
+}
+
 static int deliver(const struct recording *recording, const struct profile *profile,
                    const struct supervisor_counts *counts)
 {
     /* A command's own output may be on its way to a file or a pipe, which must not get ours. */
     FILE *results = recording->settings->operands[0] ? stderr : stdout;
-    if (counts->samples > 0 && (results == stdout || isatty(STDERR_FILENO)))
+    if (recording->settings->off_cpu)
+        wait_report_print(profile, results);
+    else if (counts->samples > 0 && (results == stdout || isatty(STDERR_FILENO)))
         summary_print(profile, SUMMARY_ROWS, results);
     (void)fflush(results);
+    report_idleness(recording, profile, counts->samples);
     report_gaps(counts);
 
     int result = 0;

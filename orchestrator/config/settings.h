@@ -71,6 +71,7 @@ struct given_value {
 struct settings {
     u64 duration;
     u32 frequency;
+    bool off_cpu;
     struct number_list pids;
     const char *cgroup;
     const char *sampler;

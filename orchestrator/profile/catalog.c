@@ -80,6 +80,18 @@ void catalog_name_for_now(struct catalog *catalog, u32 number, const struct fram
     location->stand_in = true;
 }
 
+u32 catalog_carry_over(struct catalog *catalog, u32 number)
+{
+    const struct catalog *previous = catalog->previous;
+    u32 carried = catalog_locate(catalog, catalog_key(previous, number));
+    const struct location *former = catalog_location(previous, number);
+    if (former->frame_count > 0) {
+        struct frame frame = profile_frame(previous->names, previous->frames.items[former->first]);
+        catalog_name_for_now(catalog, carried, &frame);
+    }
+    return carried;
+}
+
 static u64 hash_text(const char *text, u64 seed)
 {
     return text ? XXH3_64bits_withSeed(text, strlen(text), seed) : seed;

@@ -55,5 +55,8 @@ void catalog_name(struct catalog *catalog, u32 number, const struct frame *frame
 /* Gives a location a frame that a later name replaces. */
 void catalog_name_for_now(struct catalog *catalog, u32 number, const struct frame *frame);
 
+/* The number here of a location of the previous catalog. */
+u32 catalog_carry_over(struct catalog *catalog, u32 number);
+
 /* A location that is just this frame. */
 u32 catalog_fixed(struct catalog *catalog, const struct frame *frame);

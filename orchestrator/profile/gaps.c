@@ -20,6 +20,8 @@ const char *gap_cause(enum walk_status status)
         [WALK_HELPER_FAILED] = "a helper crashed or hung",
         [WALK_OVERLOADED] = "stackweave fell behind; lower the frequency",
         [WALK_32_BIT] = "32-bit programs are not supported",
+        [WALK_WAIT_NOT_SAMPLED] =
+            "this long wait came amid too many short ones to walk them all; raise the frequency",
     };
     return causes[status] ? causes[status] : causes[WALK_HELPER_FAILED];
 }

@@ -1,6 +1,8 @@
 #include "orchestrator/profile/window.h"
 
-#define STACK_HEAD_BYTES offsetof(struct window_stack, locations)
+#include "orchestrator/profile/waits.h"
+
+#define STACK_HEAD_BYTES WINDOW_STACK_BYTES(0)
 #define NOT_COPIED UINT32_MAX
 
 u32 window_label_set(struct window *window, const struct buffer *labels)
@@ -12,7 +14,7 @@ u32 window_label_set(struct window *window, const struct buffer *labels)
 
 bool window_add(struct window *window, const struct window_stack *stack, size_t depth, u64 weight)
 {
-    size_t size = STACK_HEAD_BYTES + depth * sizeof(u32);
+    size_t size = WINDOW_STACK_BYTES(depth);
     struct interned *entry = window->bytes < WINDOW_BYTES_MAX || depth <= 2
                                  ? interner_add(&window->stacks, stack, size)
                                  : interner_find(&window->stacks, stack, size);
@@ -22,6 +24,19 @@ bool window_add(struct window *window, const struct window_stack *stack, size_t 
         window->bytes += sizeof(*entry) + size;
     entry->value += weight;
     return true;
+}
+
+struct latency_key {
+    u32 stack;
+    u32 bucket;
+};
+
+void window_add_latency(struct window *window, const struct window_stack *stack, size_t depth,
+                        u64 length, u64 count)
+{
+    const struct interned *entry = interner_find(&window->stacks, stack, WINDOW_STACK_BYTES(depth));
+    struct latency_key key = {entry->index, latency_bucket(length)};
+    interner_add(&window->latencies, &key, sizeof(key))->value += count;
 }
 
 struct conversion {
@@ -61,11 +76,13 @@ static size_t list_labels(const struct window *window, const struct window_stack
     return count + 1;
 }
 
-static void add_sample(struct conversion *conversion, const struct interned *entry)
+static enum sample_kind add_sample(struct conversion *conversion, const struct interned *entry)
 {
-    const struct sampled_thread *thread = (const void *)entry->key;
+    const struct window_stack *stack = (const void *)entry->key;
+    const struct sampled_thread *thread = &stack->thread;
     const u32 *locations = (const void *)(entry->key + STACK_HEAD_BYTES);
     conversion->frames.count = 0;
+    ARRAY_PUSH(conversion->frames, 0); /* room for a wait's marker */
     for (size_t i = 0; i < (entry->hh.keylen - STACK_HEAD_BYTES) / sizeof(u32); i++)
         push_frames(conversion, locations[i]);
 
@@ -78,10 +95,15 @@ static void add_sample(struct conversion *conversion, const struct interned *ent
         .exec_generation = thread->process.exec_generation,
         .tid = thread->tid,
         .labels = labels,
-        .label_count = list_labels(conversion->window, (const void *)entry->key, labels),
+        .label_count = list_labels(conversion->window, stack, labels),
     };
-    profile_add_sample(conversion->profile, SAMPLE_ON_CPU, &owner, conversion->frames.items,
-                       conversion->frames.count, entry->value);
+    u32 *frames = conversion->frames.items + 1;
+    size_t depth = conversion->frames.count - 1;
+    enum sample_kind kind = stack->wait
+                                ? wait_classify(conversion->profile, stack->wait, &frames, &depth)
+                                : SAMPLE_ON_CPU;
+    profile_add_sample(conversion->profile, kind, &owner, frames, depth, entry->value);
+    return kind;
 }
 
 struct profile *window_to_profile(const struct window *window, const struct catalog *catalog,
@@ -95,8 +117,16 @@ struct profile *window_to_profile(const struct window *window, const struct cata
         .profile = profile_new(times),
         .copies = copies,
     };
+    AUTO_FREE u8 *kinds = allocate(interner_count(&window->stacks));
     ARRAY_FOREACH(entry, window->stacks.entries)
-        add_sample(&conversion, *entry);
+        kinds[(*entry)->index] = add_sample(&conversion, *entry);
+
+    struct latencies latencies = {0};
+    ARRAY_FOREACH(entry, window->latencies.entries) {
+        const struct latency_key *key = (const void *)(*entry)->key;
+        latencies.counts[kinds[key->stack]][key->bucket] += (*entry)->value;
+    }
+    latencies_store(&latencies, conversion.profile);
     ARRAY_FREE(conversion.frames);
     return conversion.profile;
 }
@@ -105,5 +135,6 @@ void window_done(struct window *window)
 {
     interner_done(&window->stacks);
     interner_done(&window->label_sets);
+    interner_done(&window->latencies);
     window->bytes = 0;
 }

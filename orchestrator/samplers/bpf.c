@@ -1,4 +1,5 @@
 /* Loads the BPF sampler and reads its ring buffer. */
+#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -21,6 +22,7 @@
 #define RING_BYTES_MAX (32 * MIB)
 /* Room for bursts of deferred walks, for each sample a second. */
 #define RING_BYTES_PER_RATE (2 * KIB)
+#define WAITS_PER_RATE 16
 #define SELECTION_BYTES (PID_LIMIT / 8)
 
 /* What has arrived of the next sample from one CPU. */
@@ -54,6 +56,10 @@ static int on_record(void *context, void *data, UNUSED size_t size)
     const struct record_header *header = data;
     if (header->type == RECORD_PROCESS) {
         bpf->listener->announce(bpf->listener, data);
+        return 0;
+    }
+    if (header->type == RECORD_WAIT_END) {
+        bpf->listener->end_wait(bpf->listener, data);
         return 0;
     }
     struct pieces *pieces = &bpf->pieces[header->cpu];
@@ -95,7 +101,8 @@ __attribute__((format(printf, 2, 0))) static int print_libbpf(enum libbpf_print_
 
 static u32 ring_bytes(const struct bpf *bpf, const struct sampling *sampling)
 {
-    u64 wanted = bpf->cpu_count * sampling->frequency * RING_BYTES_PER_RATE;
+    u64 wanted = bpf->cpu_count * sampling->frequency * RING_BYTES_PER_RATE *
+                 (sampling->off_cpu ? WAITS_PER_RATE : 1);
     u32 bytes = RING_BYTES_MIN;
     while (bytes < wanted && bytes < RING_BYTES_MAX)
         bytes *= 2;
@@ -123,6 +130,13 @@ static int load(struct bpf *bpf, const struct sampling *sampling, u64 namespace_
     (void)bpf_map__set_max_entries(program->maps.captures, (u32)bpf->cpu_count);
     (void)bpf_map__set_max_entries(program->maps.selected_pids,
                                    selection->kind == SELECT_PIDS ? PID_LIMIT / 64 : 1);
+    (void)bpf_map__set_max_entries(program->maps.waits, sampling->off_cpu ? WAITS_MAX : 1);
+    (void)bpf_map__set_max_entries(program->maps.switch_rates,
+                                   sampling->off_cpu ? SWITCH_RATES : 1);
+    (void)bpf_program__set_autoload(program->progs.weave_sample, sampling->on_cpu);
+    (void)bpf_program__set_autoload(program->progs.weave_switch, sampling->off_cpu);
+    (void)bpf_program__set_autoload(program->progs.weave_wake, sampling->off_cpu);
+    (void)bpf_program__set_autoload(program->progs.weave_timer, sampling->off_cpu);
     return sampler_bpf__load(program);
 }
 
@@ -252,6 +266,18 @@ static u64 lost(const struct sampler *sampler)
     return bpf_of(sampler)->program->bss->samples_lost;
 }
 
+static const char *kernel_symbol(struct sampler *sampler, u64 address)
+{
+    struct sampler_bpf *program = bpf_of(sampler)->program;
+    struct bpf_test_run_opts run = {
+        .sz = sizeof(run),
+        .ctx_in = &address,
+        .ctx_size_in = sizeof(address),
+    };
+    int r = bpf_prog_test_run_opts(bpf_program__fd(program->progs.weave_name), &run);
+    return r == 0 && run.retval ? program->bss->kernel_symbol : NULL;
+}
+
 const struct sampler_kind bpf_sampler = {
     .name = "bpf",
     .open = open_bpf,
@@ -260,4 +286,5 @@ const struct sampler_kind bpf_sampler = {
     .drain = drain,
     .may_select = may_select,
     .lost = lost,
+    .kernel_symbol = kernel_symbol,
 };

@@ -26,6 +26,7 @@ struct sampler_listener {
     void (*handle)(struct sampler_listener *listener, const struct capture *capture);
     /* A process that is worth knowing before its first sample. */
     void (*announce)(struct sampler_listener *listener, const struct process_record *record);
+    void (*end_wait)(struct sampler_listener *listener, const struct wait_end_record *record);
 };
 
 /* Each kind's own struct embeds this. */
@@ -51,6 +52,8 @@ struct sampler_kind {
     /* False only if the process is sure not to be sampled. */
     bool (*may_select)(const struct sampler *sampler, u32 pid);
     u64 (*lost)(const struct sampler *sampler);
+    /* Optional, and may yield NULL. As the kernel prints `%ps`; valid until the next call. */
+    const char *(*kernel_symbol)(struct sampler *sampler, u64 address);
 };
 
 extern const struct sampler_kind bpf_sampler;

@@ -4,6 +4,7 @@
  */
 #include <fcntl.h>
 
+#include "native/symbols.h"
 #include "orchestrator/profile/gaps.h"
 #include "orchestrator/samplers/store_writer.h"
 #include "orchestrator/supervision/state.h"
@@ -59,11 +60,31 @@ static bool wants_first_name(struct location *location)
     return wants;
 }
 
+struct location_sink {
+    struct frame_sink sink;
+    struct catalog *catalog;
+    u32 number;
+};
+
+static void name_location(struct frame_sink *sink, UNUSED size_t index, const struct frame *frame)
+{
+    const struct location_sink *to = CONTAINER_OF(sink, struct location_sink, sink);
+    catalog_name(to->catalog, to->number, frame);
+}
+
 u32 naming_kernel(struct supervisor *supervisor, u64 address)
 {
     struct location_key key = {.kind = LOCATION_KERNEL, .key = address};
     u32 number = catalog_locate(supervisor->catalog, &key);
-    if (wants_first_name(catalog_location(supervisor->catalog, number)))
+    if (!wants_first_name(catalog_location(supervisor->catalog, number)))
+        return number;
+    struct sampler *sampler = supervisor->sampler;
+    const char *printed =
+        sampler->kind->kernel_symbol ? sampler->kind->kernel_symbol(sampler, address) : NULL;
+    struct location_sink sink = {{name_location}, supervisor->catalog, number};
+    if (printed)
+        symbols_name_printed(printed, &sink.sink);
+    else
         ARRAY_PUSH(supervisor->unnamed_kernel, number);
     return number;
 }

@@ -160,6 +160,8 @@ void samples_receive(struct supervisor *supervisor, const struct capture *captur
     struct process *process =
         processes_match(&supervisor->processes, &sample->thread.process, sample->header.time);
     process->sampled_tid = sample->thread.tid;
+    if (sample->wait)
+        waits_begin(supervisor, sample, process);
     if (process->prepared && !process->preparing) {
         u64 time = sample->header.time;
         (void)verdict_of(supervisor, process);

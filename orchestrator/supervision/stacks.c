@@ -106,6 +106,8 @@ void stacks_add(struct supervisor *supervisor, const struct walked_sample *walke
     const struct sample_record *sample = walked->capture.sample;
     const struct verdict *verdict = verdict_of(supervisor, walked->process);
     if (verdict->is_off) {
+        if (sample->wait)
+            waits_take_stack(supervisor, sample, NULL, 0);
         supervisor->counts.discarded++;
         return;
     }
@@ -126,7 +128,9 @@ void stacks_add(struct supervisor *supervisor, const struct walked_sample *walke
     if (status != WALK_WHOLE)
         stack.locations[depth++] = locate_fixed(supervisor, gap_truncated(status));
 
-    if (!window_add(window, &stack, depth, sample->weight)) {
+    if (sample->wait) {
+        waits_take_stack(supervisor, sample, &stack, depth);
+    } else if (!window_add(window, &stack, depth, sample->weight)) {
         status = WALK_OVERLOADED;
         stack.locations[1] = locate_fixed(supervisor, gap_truncated(status));
         (void)window_add(window, &stack, 2, sample->weight);

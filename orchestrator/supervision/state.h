@@ -16,13 +16,19 @@
 #include "orchestrator/supervision/loop.h"
 #include "orchestrator/supervision/supervisor.h"
 
+struct waits {
+    struct wait *by_tid; /* those that go on */
+    struct wait *ended;  /* and have yet to be counted */
+    u64 lost;            /* the sampler's count when we last looked */
+};
+
 /* A window, with what it takes to make a profile of it. */
 struct stretch {
     u32 number;
     u32 awaited; /* requests for names */
     u64 opened_at;
     struct profile_times times;
-    struct window on_cpu;
+    struct window on_cpu, off_cpu;
     const struct catalog *catalog; /* set from its close until it is handed over */
 };
 
@@ -35,6 +41,7 @@ struct supervisor {
     struct process_event_listener event_listener;
     struct watch tick;
     bool selects_pids;
+    bool on_cpu, off_cpu;
 
     struct process_table processes;
     struct preparation *preparations;
@@ -54,6 +61,7 @@ struct supervisor {
     u32 generation_windows;
     ARRAY(u32) unnamed_kernel;
     struct stretch open, closed;
+    struct waits waits;
     struct supervisor_counts counts;
 };
 
@@ -99,6 +107,17 @@ u32 windows_await_names(struct supervisor *supervisor);
 void windows_got_names(struct supervisor *supervisor, u32 number);
 /* NULL once that generation is gone. */
 struct catalog *windows_catalog(struct supervisor *supervisor, u32 generation);
+
+/* waits.c */
+void waits_begin(struct supervisor *supervisor, const struct sample_record *sample,
+                 struct process *process);
+void waits_take_stack(struct supervisor *supervisor, const struct sample_record *sample,
+                      const struct window_stack *stack, size_t depth);
+void waits_end(struct supervisor *supervisor, const struct wait_end_record *record);
+void waits_count_ended(struct supervisor *supervisor);
+/* Counts the time up to `now` of those that go on. */
+void waits_count_open(struct supervisor *supervisor, u64 now);
+void waits_done(struct waits *waits);
 
 /* stacks.c */
 void stacks_add(struct supervisor *supervisor, const struct walked_sample *walked);

@@ -35,6 +35,11 @@ static void on_announced(struct sampler_listener *listener, const struct process
     process_release(process);
 }
 
+static void on_wait_end(struct sampler_listener *listener, const struct wait_end_record *record)
+{
+    waits_end(CONTAINER_OF(listener, struct supervisor, sampler_listener), record);
+}
+
 static void on_sampler_wake(struct sampler_listener *listener)
 {
     supervisor_drain(CONTAINER_OF(listener, struct supervisor, sampler_listener));
@@ -103,6 +108,7 @@ static void on_tick(struct watch *watch)
     u64 now = clock_now();
     loop_acknowledge(watch);
     supervisor_drain(supervisor);
+    waits_count_ended(supervisor);
     processes_sweep(&supervisor->processes, now - TICK / 4);
     generated_ask(supervisor, now, GENERATED_WHEN_DUE);
     close_spare_binaries(supervisor, now);
@@ -141,8 +147,10 @@ int supervisor_start(const struct sampling *sampling, struct profile_listener *l
     AUTO(supervisor) *supervisor = NEW(struct supervisor);
     supervisor->listener = listener;
     supervisor->policy_version = 1;
+    supervisor->on_cpu = sampling->on_cpu;
+    supervisor->off_cpu = sampling->off_cpu;
     supervisor->sampler_listener =
-        (struct sampler_listener){on_sampler_wake, on_sample, on_announced};
+        (struct sampler_listener){on_sampler_wake, on_sample, on_announced, on_wait_end};
     supervisor->event_listener = (struct process_event_listener){on_events_wake, on_event};
     supervisor->tick = (struct watch){.fd = -1, .ready = on_tick};
     supervisor->processes.on_retire = on_retire;
@@ -175,6 +183,7 @@ void supervisor_free(struct supervisor *supervisor)
     if (!supervisor)
         return;
     helpers_stop();
+    waits_done(&supervisor->waits);
     processes_retire_all(&supervisor->processes);
     close_fd(&supervisor->tick.fd);
     process_events_free(supervisor->events);
@@ -190,7 +199,7 @@ void supervisor_free(struct supervisor *supervisor)
 struct supervisor_counts supervisor_counts(const struct supervisor *supervisor)
 {
     struct supervisor_counts counts = supervisor->counts;
-    counts.lost = supervisor->sampler->kind->lost(supervisor->sampler);
+    counts.lost += supervisor->sampler->kind->lost(supervisor->sampler);
     return counts;
 }
 

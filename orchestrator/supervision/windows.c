@@ -43,6 +43,7 @@ void windows_start(struct supervisor *supervisor)
 static void stretch_done(struct stretch *stretch)
 {
     window_done(&stretch->on_cpu);
+    window_done(&stretch->off_cpu);
     stretch->catalog = NULL;
 }
 
@@ -57,9 +58,15 @@ void windows_done(struct supervisor *supervisor)
 static void hand_over(struct supervisor *supervisor)
 {
     struct stretch *closed = &supervisor->closed;
-    struct profile *profile = window_to_profile(&closed->on_cpu, closed->catalog, &closed->times);
+    struct profile_listener *listener = supervisor->listener;
+    if (supervisor->on_cpu)
+        listener->take(listener,
+                       window_to_profile(&closed->on_cpu, closed->catalog, &closed->times));
+    closed->times.period = MICROSECOND;
+    if (supervisor->off_cpu && (closed->off_cpu.bytes > 0 || !supervisor->on_cpu))
+        listener->take(listener,
+                       window_to_profile(&closed->off_cpu, closed->catalog, &closed->times));
     stretch_done(closed);
-    supervisor->listener->take(supervisor->listener, profile);
     (void)malloc_trim(0);
 }
 
@@ -79,6 +86,8 @@ void windows_got_names(struct supervisor *supervisor, u32 number)
 
 void windows_close(struct supervisor *supervisor, u64 now, bool is_last)
 {
+    waits_count_ended(supervisor);
+    waits_count_open(supervisor, now);
     generated_ask(supervisor, now, is_last ? GENERATED_FINALLY : GENERATED_NOW);
     naming_ask_kernel(supervisor);
     for (struct binary *binary = binaries_first(); binary; binary = binaries_next(binary))
@@ -113,5 +122,5 @@ void supervisor_close_window(struct supervisor *supervisor)
 
 void supervisor_discard_window(struct supervisor *supervisor)
 {
-    window_done(&supervisor->open.on_cpu);
+    stretch_done(&supervisor->open);
 }
