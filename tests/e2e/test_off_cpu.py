@@ -89,7 +89,7 @@ def test_a_cpu_profile_of_a_waiting_target_suggests_it(tmp_path):
 def test_top_shows_waits():
     with started("/usr/bin/python3", "-c", "import time\nwhile True: time.sleep(0.01)") as sleeper:
         shown = run(STACKWEAVE, "top", "--off-cpu", "-p", sleeper.pid, "--count", 1).stdout
-    assert "[wait: sleep]" in shown
+    assert re.search(r"threads waiting.*\n.*\n.*%  clock_nanosleep", shown), shown
 
 
 def test_the_agent_spreads_a_long_wait_over_its_windows(tmp_path):
