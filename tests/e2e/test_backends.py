@@ -220,7 +220,8 @@ def test_threads_and_pids_are_sent_when_asked_for(tmp_path):
         agent.add("a", pyroscope, window)
         agent.add("b", otlp, window)
         with agent.running():
-            agent.stop()
+            agent.wait_for_queue("a")
+            agent.wait_for_queue("b")
     wanted = weights_by(window.samples, "pid", "thread")
     assert weights_by(otlp.samples, "process.pid", "thread.name") == wanted
     assert set(weights_by(pyroscope.samples, "pid", "thread")) == {(str(p), t) for p, t in wanted}

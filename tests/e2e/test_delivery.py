@@ -179,11 +179,10 @@ def test_a_full_queue_drops_its_oldest_and_a_reload_moves_it(tmp_path):
         assert agent.count("main", "dropped") == 4 and "is full" in agent.log
         assert agent.metric("queue_windows", destination="main") == 16
         agent.add("main", server)
+        agent.settings |= {"queue_size": "1M", "window": 1}
         agent.reload()
-        agent.wait(lambda: "took new settings" in agent.log)
-        agent.stop()
-    # The last window has pushed out one more.
-    assert [s.labels["service_name"] for s in server.samples] == [f"s{i}" for i in range(5, 20)]
+        agent.wait_for_queue("main")
+    assert [s.labels["service_name"] for s in server.samples] == [f"s{i}" for i in range(4, 20)]
 
 
 def test_a_full_disk_costs_the_oldest_windows_and_then_is_counted(tmp_path):
