@@ -9,6 +9,7 @@ void user_walk_begin(struct user_walk *walk, const struct process_memory *memory
     walk->memory = memory;
     walk->layout = layout;
     walk->rules = NULL;
+    walk->observer = NULL;
     current = walk;
 }
 
@@ -24,7 +25,13 @@ const void *walk_layout(UNUSED const struct walk *walk)
 
 bool walk_read(void *into, u32 size, u64 address)
 {
-    return memory_read(current->memory, into, size, address);
+    bool was_copied = memory_read_copied(current->memory, into, size, address);
+    if (!was_copied &&
+        !memory_read(&(struct process_memory){.fd = current->memory->fd}, into, size, address))
+        return false;
+    if (current->observer && size > 0)
+        current->observer->on_read(current->observer, address, size, was_copied);
+    return true;
 }
 
 u64 walk_stack_word(u64 address)

@@ -9,11 +9,17 @@ struct rule_source {
     const struct code_range *(*find_range)(struct rule_source *source, u64 address);
 };
 
+/* Hears of each walk_read() that succeeds. */
+struct read_observer {
+    void (*on_read)(struct read_observer *observer, u64 address, u32 size, bool was_copied);
+};
+
 struct user_walk {
     struct walk walk;
     const struct process_memory *memory;
     const void *layout;
-    struct rule_source *rules; /* needed for stack frames only */
+    struct rule_source *rules;      /* needed for stack frames only */
+    struct read_observer *observer; /* or NULL */
     struct raw_frame frames[WALK_FRAMES_MAX];
 };
 

@@ -26,10 +26,21 @@ static int become_nobody(void)
     return 0;
 }
 
+static bool may_switch_user(void)
+{
+    cap_t own = cap_get_proc();
+    cap_flag_value_t user = CAP_SET, group = CAP_SET;
+    (void)cap_get_flag(own, CAP_SETUID, CAP_EFFECTIVE, &user);
+    (void)cap_get_flag(own, CAP_SETGID, CAP_EFFECTIVE, &group);
+    (void)cap_free(own);
+    return user == CAP_SET && group == CAP_SET;
+}
+
 int privileges_drop(void)
 {
     pid_t parent = getppid();
-    int r = geteuid() == 0 ? become_nobody() : 0;
+    /* A container may grant its root nothing but CAP_SYS_PTRACE. */
+    int r = geteuid() == 0 && may_switch_user() ? become_nobody() : 0;
     if (r < 0)
         return r;
 

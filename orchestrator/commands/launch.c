@@ -1,10 +1,12 @@
 #include "orchestrator/commands/launch.h"
 
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "native/base/cleanup.h"
 #include "native/base/log.h"
+#include "native/base/privileges.h"
 
 #define STATUS_CANNOT_RUN 126
 #define STATUS_NOT_FOUND 127
@@ -28,7 +30,11 @@ int launch_prepare(struct launch *launch, char **command)
         return log_error(-errno, "cannot start %s: %m; raise `ulimit -n`", command[0]);
     AUTO_FD int ours = gates[0];
     AUTO_FD int theirs = gates[1];
+    /* Or an ordinary user could not sample it before its exec. We hold no secret yet. */
+    (void)prctl(PR_SET_DUMPABLE, 1);
     pid_t pid = fork();
+    if (pid != 0)
+        privileges_forbid_core_dumps();
     if (pid < 0)
         return log_error(-errno, "cannot start %s: %m; raise `ulimit -u`", command[0]);
     if (pid == 0) {
@@ -52,8 +58,12 @@ int launch_release(struct launch *launch)
 
 bool launch_wait(struct launch *launch, int options)
 {
+    /* A stop by the ptrace sampler is reported here too, and must be left to that. */
+    siginfo_t news = {0};
     int status;
-    if (launch->pid && waitpid(launch->pid, &status, options) == launch->pid) {
+    if (launch->pid && waitid(P_PID, (id_t)launch->pid, &news, WEXITED | WNOWAIT | options) == 0 &&
+        news.si_pid && news.si_code != CLD_TRAPPED &&
+        waitpid(launch->pid, &status, 0) == launch->pid) {
         launch->pid = 0;
         launch->exit_status =
             WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_SIGNALLED + WTERMSIG(status);

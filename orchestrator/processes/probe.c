@@ -2,13 +2,11 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/sysmacros.h>
 
 #include "native/base/cleanup.h"
 #include "orchestrator/processes/proc.h"
 #include "orchestrator/processes/safe_open.h"
 
-#define MAPS_LINES_MAX (1U << 20)
 #define WORKLOAD_GOOD_FOR (60 * SECOND)
 
 static void plan_opening(struct probe *probe, const struct mapping *mapping)
@@ -54,40 +52,22 @@ bool probe_plan(struct probe *probe, const struct process *process)
     return has_news || probe->wants_memory || probe->wants_workload;
 }
 
-static void add_mapping(struct probe *probe, char *line)
+static bool add_mapping(const struct maps_line *line, void *context)
 {
-    /* start-end rwxp offset major:minor inode path */
-    char *at = line;
-    struct mapping mapping = {.start = strtoull(at, &at, 16)};
-    mapping.end = strtoull(at + 1, &at, 16);
-    if (strlen(at) < sizeof(" rwxp") || at[3] != 'x')
-        return;
-    mapping.file_offset = strtoull(at + strlen(" rwxp"), &at, 16);
-    unsigned major = (unsigned)strtoul(at, &at, 16);
-    u64 device = makedev(major, (unsigned)strtoul(at + 1, &at, 16));
-    u64 inode = strtoull(at, &at, 10);
-    at[strcspn(at, "\n")] = '\0';
-
+    struct probe *probe = context;
+    if (line->access[2] != 'x')
+        return true;
+    struct mapping mapping = {
+        .start = line->start, .end = line->end, .file_offset = line->file_offset};
     size_t count = probe->mappings.count;
     struct mapped_file *last = count ? probe->mappings.items[count - 1].file : NULL;
-    if (last && inode && last->inode == inode && last->device == device)
+    if (last && line->inode && last->inode == line->inode && last->device == line->device)
         mapping.file = mapped_file_hold(last);
     else
-        mapping.file = mapped_file_new(device, inode, at + strspn(at, " "));
+        mapping.file = mapped_file_new(line->device, line->inode, line->path);
     ARRAY_PUSH(probe->mappings, mapping);
     plan_opening(probe, &mapping);
-}
-
-static void read_mappings(struct probe *probe, const char *folder)
-{
-    AUTO_FREE char *path = format_text("%s/maps", folder);
-    AUTO_FILE *maps = fopen(path, "re");
-    AUTO_FREE char *line = NULL;
-    size_t size = 0;
-    for (u32 i = 0; maps && i < MAPS_LINES_MAX && probe->mappings.count < MAPPINGS_MAX &&
-                    getline(&line, &size, maps) > 0;
-         i++)
-        add_mapping(probe, line);
+    return probe->mappings.count < MAPPINGS_MAX;
 }
 
 /* Takes `fd` as the mapping's file, if it is that. */
@@ -131,7 +111,7 @@ void probe_run(struct probe *probe)
     if (probe->wants_memory)
         probe->memory = proc_open(id, "mem", O_RDONLY);
     if (probe->wants_mappings)
-        read_mappings(probe, folder);
+        proc_read_maps(id, add_mapping, probe);
     ARRAY_FOREACH(opening, probe->openings)
         open_file(opening, folder, probe->root);
     if (probe->wants_workload && probe->found_process)

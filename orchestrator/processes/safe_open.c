@@ -26,6 +26,22 @@ int safe_open(const char *path)
     return reopen_if_regular(or_errno(open(path, O_PATH | O_CLOEXEC)));
 }
 
+/* Before Linux 5.6, a path stays within its root by having no links and no "..". */
+static int find_without_links(int root, const char *path)
+{
+    AUTO_FD int place = or_errno(openat(root, root == AT_FDCWD ? "/" : ".", O_PATH | O_CLOEXEC));
+    AUTO_FREE char *names = duplicate_text(path);
+    char *rest;
+    for (const char *name = strtok_r(names, "/", &rest); name && place >= 0;
+         name = strtok_r(NULL, "/", &rest)) {
+        AUTO_FD int folder = place;
+        place = strcmp(name, "..") == 0
+                    ? -EXDEV
+                    : or_errno(openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
+    }
+    return steal_fd(&place);
+}
+
 int safe_open_in_root(int root, const char *path)
 {
     struct open_how how = {
@@ -34,5 +50,6 @@ int safe_open_in_root(int root, const char *path)
     };
     if (path[0] != '/' || (root < 0 && root != AT_FDCWD))
         return -EINVAL;
-    return reopen_if_regular(or_errno(syscall(SYS_openat2, root, path, &how, sizeof(how))));
+    int r = or_errno(syscall(SYS_openat2, root, path, &how, sizeof(how)));
+    return reopen_if_regular(r == -ENOSYS || r == -EPERM ? find_without_links(root, path) : r);
 }

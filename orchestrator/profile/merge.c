@@ -114,6 +114,16 @@ static bool align_from_root(struct merging *merging)
     return groups == 0;
 }
 
+bool merge_lists_match(const struct merge_input *input)
+{
+    size_t groups = 0, eval_loops = 0;
+    for (size_t i = 0; i < input->heap.count; i++)
+        groups += input->heap.frames[i].kind == RAW_GROUP_END;
+    for (size_t i = 0; i < input->stack.count; i++)
+        eval_loops += is_eval_loop(input, i);
+    return input->stack.status == WALK_WHOLE ? groups == eval_loops : groups >= eval_loops;
+}
+
 void merge(const struct merge_input *input, struct merged *ret)
 {
     struct merging merging = {.input = input, .output = ret};

@@ -35,5 +35,8 @@ struct merged {
     enum walk_status status; /* WALK_WHOLE, or why the outer frames are missing */
 };
 
+/* Whether there is one group for each eval loop, as far as the stack was walked. */
+bool merge_lists_match(const struct merge_input *input);
+
 /* The lists together hold at most WALK_FRAMES_MAX frames. */
 void merge(const struct merge_input *input, struct merged *ret);

@@ -180,6 +180,7 @@ static struct bpf *bpf_of(const struct sampler *sampler)
 static void free_bpf(struct sampler *sampler)
 {
     struct bpf *bpf = bpf_of(sampler);
+    process_events_free(sampler->events);
     perf_events_close(&bpf->clocks);
     ring_buffer__free(bpf->ring);
     if (bpf->selected_pids)
@@ -228,6 +229,8 @@ static int open_bpf(const struct sampling *sampling, struct sampler_listener *li
         r = log_error(r, "cannot load the BPF sampler: %m; %s", fix_for(r));
     else if (sampling->on_cpu)
         r = open_clocks(bpf, SECOND / sampling->frequency);
+    if (r == 0)
+        r = process_events_open(listener->events, &(struct selection){0}, &bpf->sampler.events);
     if (r < 0) {
         free_bpf(&bpf->sampler);
         return r;
@@ -243,11 +246,7 @@ static int set_period(struct sampler *sampler, u64 period)
     if (bpf->program->bss->period == period)
         return 0;
     bpf->program->bss->period = period;
-    ARRAY_FOREACH(fd, bpf->clocks.fds)
-        if ((period && ioctl(*fd, PERF_EVENT_IOC_PERIOD, &period) < 0) ||
-            ioctl(*fd, period ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) < 0)
-            return log_error(-errno, "cannot set the sampling frequency: %m");
-    return 0;
+    return perf_events_set_period(&bpf->clocks, period);
 }
 
 static void drain(struct sampler *sampler)

@@ -1,18 +1,23 @@
 #include "orchestrator/samplers/perf_events.h"
 
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
 
 #include "native/base/cleanup.h"
 #include "native/base/log.h"
 
-int perf_events_open(struct perf_events *events, struct perf_event_attr attributes)
+int perf_event_open(struct perf_event_attr attributes, int pid, int cpu)
 {
     attributes.type = PERF_TYPE_SOFTWARE;
     attributes.size = sizeof(attributes);
+    return or_errno(syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC));
+}
+
+int perf_events_open(struct perf_events *events, struct perf_event_attr attributes)
+{
     for (int cpu = 0, cpus = get_nprocs_conf(); cpu < cpus; cpu++) {
-        int fd =
-            or_errno(syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC));
+        int fd = perf_event_open(attributes, -1, cpu);
         if (fd >= 0)
             ARRAY_PUSH(events->fds, fd);
         else if (fd != -ENODEV)
@@ -21,6 +26,15 @@ int perf_events_open(struct perf_events *events, struct perf_event_attr attribut
                              "CAP_PERFMON and perf_event_open() allowed",
                              cpu);
     }
+    return 0;
+}
+
+int perf_events_set_period(const struct perf_events *events, u64 period)
+{
+    ARRAY_FOREACH(fd, events->fds)
+        if ((period && ioctl(*fd, PERF_EVENT_IOC_PERIOD, &period) < 0) ||
+            ioctl(*fd, period ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) < 0)
+            return log_error(-errno, "cannot set the sampling frequency: %m");
     return 0;
 }
 

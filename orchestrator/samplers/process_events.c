@@ -1,14 +1,11 @@
 #include "orchestrator/samplers/process_events.h"
 
-#include <stdint.h>
-#include <sys/mman.h>
 #include <sys/sysinfo.h>
 #include <sys/sysmacros.h>
 
 #include "native/base/clock.h"
 #include "native/base/log.h"
-#include "native/x86_64.h"
-#include "orchestrator/samplers/perf_events.h"
+#include "orchestrator/samplers/perf_rings.h"
 #include "orchestrator/supervision/loop.h"
 
 /* The kernel's records, each of which ends with its time. */
@@ -30,14 +27,12 @@ struct map_record {
 struct cpu_buffer {
     struct watch watch;
     struct process_event_listener *listener;
-    struct perf_event_mmap_page *page;
 };
 
 struct process_events {
     struct process_event_listener *listener;
-    struct perf_events perf;
+    struct perf_rings rings;
     ARRAY(struct cpu_buffer) buffers;
-    size_t buffer_bytes;
     u64 read_at;
     ARRAY(struct process_event) queue; /* by time; the paths are its own */
     size_t delivered;
@@ -50,36 +45,32 @@ static void on_wake_up(struct watch *watch)
     listener->wake(listener);
 }
 
-int process_events_open(struct process_event_listener *listener, struct process_events **ret)
+int process_events_open(struct process_event_listener *listener, const struct selection *selection,
+                        struct process_events **ret)
 {
     AUTO(process_events) *events = NEW(struct process_events);
     events->listener = listener;
-    events->buffer_bytes = get_nprocs_conf() <= 8 ? 128 * KIB : 64 * KIB;
+    size_t bytes = get_nprocs_conf() <= 8 ? 128 * KIB : 64 * KIB;
     struct perf_event_attr attributes = {
         .config = PERF_COUNT_SW_DUMMY,
         .sample_type = PERF_SAMPLE_TIME,
         .sample_id_all = true,
-        .use_clockid = true,
-        .clockid = CLOCK_MONOTONIC,
+        .exclude_kernel = true,
         .task = true,
         .comm = true,
         .comm_exec = true,
         .mmap = true,
         .mmap2 = true,
         .watermark = true,
-        .wakeup_watermark = (u32)events->buffer_bytes / 4,
+        .wakeup_watermark = (u32)bytes / 4,
     };
-    int r = perf_events_open(&events->perf, attributes);
+    int r = perf_rings_open(&events->rings, attributes, selection, bytes);
     if (r < 0)
-        return r;
+        return perf_rings_log_error(r);
 
-    ARRAY_RESERVE(events->buffers, events->perf.fds.count); /* watches must not move */
-    ARRAY_FOREACH(fd, events->perf.fds) {
-        void *page = mmap(NULL, PAGE_BYTES + events->buffer_bytes, PROT_READ | PROT_WRITE,
-                          MAP_SHARED, *fd, 0);
-        if (page == MAP_FAILED)
-            return log_error(-errno, "cannot map a perf buffer: %m; raise `ulimit -l`");
-        ARRAY_PUSH(events->buffers, (struct cpu_buffer){{*fd, on_wake_up}, listener, page});
+    ARRAY_RESERVE(events->buffers, events->rings.list.count); /* watches must not move */
+    ARRAY_FOREACH(ring, events->rings.list) {
+        ARRAY_PUSH(events->buffers, (struct cpu_buffer){{ring->fd, on_wake_up}, listener});
         r = loop_watch(&events->buffers.items[events->buffers.count - 1].watch, WATCH_WAKE_UPS);
         if (r < 0)
             return log_error(r, "cannot watch a perf buffer: %m");
@@ -92,13 +83,11 @@ void process_events_free(struct process_events *events)
 {
     if (!events)
         return;
-    ARRAY_FOREACH(buffer, events->buffers)
-        (void)munmap(buffer->page, PAGE_BYTES + events->buffer_bytes);
     ARRAY_FOREACH(event, events->queue)
         free((void *)event->path);
     ARRAY_FREE(events->buffers);
     ARRAY_FREE(events->queue);
-    perf_events_close(&events->perf);
+    perf_rings_close(&events->rings);
     free(events);
 }
 
@@ -139,26 +128,15 @@ static bool translate(const struct perf_event_header *header, struct process_eve
     }
 }
 
-static void read_buffer(struct process_events *events, struct perf_event_mmap_page *page)
+static void read_ring(struct process_events *events, const struct perf_ring *ring)
 {
-    static u64 joined[UINT16_MAX / sizeof(u64) + 1];
-    const u8 *data = (const u8 *)page + PAGE_BYTES;
-    u64 head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE);
-    for (u64 tail = page->data_tail; tail < head;) {
-        size_t at = tail % events->buffer_bytes;
-        size_t before_end = events->buffer_bytes - at;
-        const struct perf_event_header *header = (const void *)(data + at);
-        if (header->size > before_end) {
-            memcpy(joined, header, before_end);
-            memcpy((u8 *)joined + before_end, data, header->size - before_end);
-            header = (const void *)joined;
-        }
+    static u64 spare[PERF_RECORD_BYTES_MAX / sizeof(u64)];
+    for (const struct perf_event_header *header; (header = perf_ring_peek(ring, spare));) {
         struct process_event event;
         if (translate(header, &event))
             ARRAY_PUSH(events->queue, event);
-        tail += header->size;
+        perf_ring_pop(ring, header);
     }
-    __atomic_store_n(&page->data_tail, head, __ATOMIC_RELEASE);
 }
 
 static int compare_times(const void *a, const void *b)
@@ -175,13 +153,15 @@ static void read_all(struct process_events *events)
     events->delivered = 0;
 
     events->read_at = clock_now();
-    ARRAY_FOREACH(buffer, events->buffers)
-        read_buffer(events, buffer->page);
+    ARRAY_FOREACH(ring, events->rings.list)
+        read_ring(events, ring);
     qsort(events->queue.items, events->queue.count, sizeof(*queue), compare_times);
 }
 
 void process_events_deliver(struct process_events *events, u64 time)
 {
+    if (!events)
+        return;
     if (time > events->read_at)
         read_all(events);
     while (events->delivered < events->queue.count &&

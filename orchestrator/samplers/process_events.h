@@ -2,7 +2,7 @@
 #pragma once
 
 #include "native/base/cleanup.h"
-#include "native/base/types.h"
+#include "orchestrator/samplers/selection.h"
 
 enum process_event_type {
     EVENT_FORK,
@@ -33,10 +33,11 @@ struct process_event_listener {
 
 struct process_events;
 
-/* Logs its errors. */
-int process_events_open(struct process_event_listener *listener, struct process_events **ret);
+/* Of the whole host, unless PIDs are selected. Logs its errors. */
+int process_events_open(struct process_event_listener *listener, const struct selection *selection,
+                        struct process_events **ret);
 void process_events_free(struct process_events *events);
 DEFINE_AUTO(process_events)
 
-/* Hands the listener every event up to `time`. */
+/* Hands the listener every event up to `time`. `events` may be NULL. */
 void process_events_deliver(struct process_events *events, u64 time);

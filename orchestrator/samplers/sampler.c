@@ -8,7 +8,8 @@
 /* PROC_PID_INIT_INO */
 #define HOST_NAMESPACE_INODE 0xeffffffcU
 
-const struct sampler_kind *const sampler_kinds[] = {&bpf_sampler, NULL};
+const struct sampler_kind *const sampler_kinds[] = {&bpf_sampler, &perf_sampler, &ptrace_sampler,
+                                                    NULL};
 
 static char *first_error;
 

@@ -2,7 +2,10 @@
 #pragma once
 
 #include "native/base/cleanup.h"
+#include "orchestrator/samplers/process_events.h"
 #include "orchestrator/samplers/selection.h"
+
+struct walk_needs;
 
 /* What to sample, and how. */
 struct sampling {
@@ -18,6 +21,7 @@ struct capture {
     const struct sample_record *sample;
     const struct walk_cursor *cursor; /* of a deferred walk, else NULL */
     const struct buffer *memory;      /* copies, as struct process_memory takes them */
+    u32 later_bytes;                  /* as in struct snapshot_facts */
 };
 
 struct sampler_listener {
@@ -27,18 +31,21 @@ struct sampler_listener {
     /* A process that is worth knowing before its first sample. */
     void (*announce)(struct sampler_listener *listener, const struct process_record *record);
     void (*end_wait)(struct sampler_listener *listener, const struct wait_end_record *record);
+    struct process_event_listener *events;
 };
 
 /* Each kind's own struct embeds this. */
 struct sampler {
     const struct sampler_kind *kind;
     struct store *store;
-    const char *lacks; /* beside the best kind, or NULL */
+    struct process_events *events; /* NULL if drain() hands those over too */
+    const char *lacks;             /* beside the best kind, or NULL */
 };
 
 struct sampler_kind {
     const char *name;
     bool stops_threads;
+    bool reads_heap_later;
     /* Takes no samples until set_period(). Logs its errors. */
     int (*open)(const struct sampling *sampling, struct sampler_listener *listener,
                 struct sampler **ret);
@@ -48,6 +55,9 @@ struct sampler_kind {
     int (*set_period)(struct sampler *sampler, u64 period);
     /* Hands the listener every sample so far. */
     void (*drain)(struct sampler *sampler);
+    /* Only for a kind that walks nothing itself: what a helper needed for this thread. */
+    void (*learn)(struct sampler *sampler, const struct sampled_thread *thread,
+                  const struct walk_needs *needs);
 
     /* False only if the process is sure not to be sampled. */
     bool (*may_select)(const struct sampler *sampler, u32 pid);
@@ -56,7 +66,7 @@ struct sampler_kind {
     const char *(*kernel_symbol)(struct sampler *sampler, u64 address);
 };
 
-extern const struct sampler_kind bpf_sampler;
+extern const struct sampler_kind bpf_sampler, perf_sampler, ptrace_sampler;
 /* The best first, then NULL. */
 extern const struct sampler_kind *const sampler_kinds[];
 

@@ -1,5 +1,6 @@
 #include "orchestrator/samplers/selection.h"
 
+#include <fts.h>
 #include <linux/magic.h>
 #include <mntent.h>
 #include <sys/stat.h>
@@ -62,12 +63,35 @@ int selection_set_cgroup(struct selection *selection, const char *path)
     if (!S_ISDIR(status.st_mode) || (!is_v2 && !hierarchy))
         return log_error(-ENOTDIR, "%s is not a cgroup; give a folder under /sys/fs/cgroup", path);
     selection->kind = SELECT_CGROUP;
+    selection->cgroup_path = duplicate_text(path);
     selection->cgroup_id = status.st_ino;
     selection->cgroup_hierarchy = hierarchy;
     return 0;
 }
 
+static void list_members(const char *folder, struct id_list *pids)
+{
+    AUTO_FREE char *path = format_text("%s/cgroup.procs", folder);
+    AUTO_FILE *members = fopen(path, "re");
+    for (char line[16]; members && pids->count < PID_LIMIT && fgets(line, sizeof(line), members);)
+        ARRAY_PUSH(*pids, (u32)strtoul(line, NULL, 10));
+}
+
+void selection_list_cgroup(const struct selection *selection, struct id_list *pids)
+{
+    FTS *tree = fts_open((char *[]){selection->cgroup_path, NULL},
+                         FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
+    if (!tree)
+        return;
+    for (const FTSENT *entry; (entry = fts_read(tree));)
+        if (entry->fts_info == FTS_D)
+            list_members(entry->fts_path, pids);
+    (void)fts_close(tree);
+    id_list_sort(pids);
+}
+
 void selection_done(struct selection *selection)
 {
+    free(STEAL(selection->cgroup_path));
     ARRAY_FREE(selection->pids);
 }

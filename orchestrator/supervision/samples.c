@@ -13,6 +13,7 @@ struct held_sample {
     struct buffer memory;
     struct walk_cursor cursor;
     struct request request;
+    u32 scope; /* of the layout that the request had */
     size_t bytes;
     struct held_sample *prev, *next;
     u64 record[];
@@ -49,6 +50,7 @@ static struct held_sample *hold(struct supervisor *supervisor, const struct capt
     held->capture = (struct capture){
         .sample = memcpy(held->record, capture->sample, size),
         .memory = &held->memory,
+        .later_bytes = capture->later_bytes,
     };
     if (capture->cursor)
         held->capture.cursor = memcpy(&held->cursor, capture->cursor, sizeof(held->cursor));
@@ -114,6 +116,13 @@ static void on_walked(struct request *request, struct message *reply)
     stacks_add(held->supervisor, &walked);
 }
 
+static void on_walked_whole(struct request *request, struct message *reply)
+{
+    AUTO(held_sample) *held = CONTAINER_OF(request, struct held_sample, request);
+    if (!whole_walk_add(held->supervisor, &held->capture, held->process, held->scope, reply))
+        add_as_it_is(held->supervisor, &held->capture, held->process, WALK_HELPER_FAILED);
+}
+
 static void go_on(struct held_sample *held)
 {
     struct process *process = held->process;
@@ -126,6 +135,11 @@ static void go_on(struct held_sample *held)
     held->request = (struct request){.type = REQUEST_WALK, .done = on_walked};
     request_put_target(&held->request, process, true, &held->memory);
     PART_PUT(&held->request.body, held->cursor);
+    if (held->supervisor->sampler->kind->learn) {
+        held->scope = process->layout ? process->layout->scope : 0;
+        held->request.done = on_walked_whole;
+        whole_walk_ask(&held->request, &held->capture);
+    }
     helpers_submit(process->layout ? process->layout->runtime : RUNTIME_native, &held->request);
 }
 

@@ -92,6 +92,12 @@ void samples_release(struct process *process, u64 time);
 /* The time of the last sample that waits for the process, or 0. */
 u64 samples_last_waiting(const struct process *process);
 
+/* whole_walk.c. The first turns a request for a deferred walk into one for a whole walk. */
+void whole_walk_ask(struct request *request, const struct capture *capture);
+/* False if the reply is unsound. `scope` is that of the layout that was sent, or 0. */
+bool whole_walk_add(struct supervisor *supervisor, const struct capture *capture,
+                    struct process *process, u32 scope, struct message *reply);
+
 /* verdicts.c. `process` is NULL for a kernel thread. */
 const struct verdict *verdict_of(struct supervisor *supervisor, struct process *process);
 /* For when more is known of the process. */

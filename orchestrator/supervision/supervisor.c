@@ -150,7 +150,7 @@ int supervisor_start(const struct sampling *sampling, struct profile_listener *l
     supervisor->on_cpu = sampling->on_cpu;
     supervisor->off_cpu = sampling->off_cpu;
     supervisor->sampler_listener =
-        (struct sampler_listener){on_sampler_wake, on_sample, on_announced, on_wait_end};
+        (struct sampler_listener){on_sampler_wake, on_sample, on_announced, on_wait_end, &supervisor->event_listener};
     supervisor->event_listener = (struct process_event_listener){on_events_wake, on_event};
     supervisor->tick = (struct watch){.fd = -1, .ready = on_tick};
     supervisor->processes.on_retire = on_retire;
@@ -158,11 +158,10 @@ int supervisor_start(const struct sampling *sampling, struct profile_listener *l
     raise_descriptor_limit();
 
     int r = sampler_open(sampling, &supervisor->sampler_listener, &supervisor->sampler);
-    if (r == 0)
-        r = process_events_open(&supervisor->event_listener, &supervisor->events);
     if (r < 0)
         return r;
     supervisor->store = supervisor->sampler->store;
+    supervisor->events = supervisor->sampler->events;
     r = workers_start();
     if (r == 0)
         r = loop_watch_timer(&supervisor->tick, TICK);
@@ -186,7 +185,6 @@ void supervisor_free(struct supervisor *supervisor)
     waits_done(&supervisor->waits);
     processes_retire_all(&supervisor->processes);
     close_fd(&supervisor->tick.fd);
-    process_events_free(supervisor->events);
     if (supervisor->sampler)
         supervisor->sampler->kind->free(supervisor->sampler);
     windows_done(supervisor);

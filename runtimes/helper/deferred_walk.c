@@ -1,17 +1,11 @@
 /* Finishes a walk that the sampler could not, and replies with the rules that it lacked. */
+#include "runtimes/helper/deferred_walk.h"
+
 #include "native/rules.h"
 #include "native/user_walk.h"
 #include "runtimes/helper/cache.h"
 #include "runtimes/helper/modules.h"
-#include "runtimes/helper/requests.h"
 #include "runtimes/walkers.h"
-
-struct deferred_walk {
-    struct rule_source source;
-    const struct target *target;
-    struct buffer chunks;
-    bool lacked_file;
-};
 
 /* Spares the work when a program is run again and again: each first sample is deferred. */
 static struct cache chunk_cache = {.budget = 256 * KIB};
@@ -72,17 +66,24 @@ static enum walk_status find_rule(struct rule_source *source, u64 address, union
     return WALK_ON;
 }
 
+struct deferred_walk deferred_walk_begin(const struct target *target)
+{
+    return (struct deferred_walk){.source = {find_rule, find_range}, .target = target};
+}
+
+u32 deferred_walk_status(const struct deferred_walk *walk, int status)
+{
+    return status == WALK_NO_RULE && walk->lacked_file ? WALK_PROCESS_GONE : (u32)status;
+}
+
 int handle_walk(struct request_context *context)
 {
-    struct deferred_walk walk = {.source = {find_rule, find_range}, .target = &context->target};
+    struct deferred_walk walk = deferred_walk_begin(&context->target);
     struct user_walk *user = context->walk;
     user->rules = &walk.source;
     PART_TAKE(context->request, user->walk.cursor);
 
-    u32 status = (u32)walk_stack(context->runtime_id);
-    if (status == WALK_NO_RULE && walk.lacked_file)
-        status = WALK_PROCESS_GONE;
-
+    u32 status = deferred_walk_status(&walk, walk_stack(context->runtime_id));
     PART_PUT(context->reply, status);
     PART_PUT_ARRAY(context->reply, user->frames, user->walk.frame_count);
     buffer_append(context->reply, walk.chunks.items, walk.chunks.count);

@@ -13,6 +13,7 @@ static const struct {
     [REQUEST_INSPECT] = {handle_inspect, false},
     [REQUEST_ATTACH] = {handle_attach, true},
     [REQUEST_WALK] = {handle_walk, true},
+    [REQUEST_WHOLE_WALK] = {handle_whole_walk, true},
     [REQUEST_NAME_RUNTIME] = {handle_name_runtime, true},
     [REQUEST_NAME_NATIVE] = {handle_name_native, false},
     [REQUEST_NAME_KERNEL] = {handle_name_kernel, false},

@@ -22,6 +22,8 @@ enum message_type {
     /* target, struct walk_cursor -> u32 status, struct raw_frame[], {struct chunk_id, rules[]}...
      */
     REQUEST_WALK,
+    /* target, struct walk_cursor, struct snapshot_facts -> struct whole_walk_result, frames[] */
+    REQUEST_WHOLE_WALK,
     /* target, u64 scope, struct raw_frame[] -> frames */
     REQUEST_NAME_RUNTIME,
     /* u32 module, u64 file_offsets[] -> frames */

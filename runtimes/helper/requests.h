@@ -19,6 +19,7 @@ extern const struct runtime *const runtimes[RUNTIME_COUNT];
 int handle_inspect(struct request_context *context);
 int handle_attach(struct request_context *context);
 int handle_walk(struct request_context *context);
+int handle_whole_walk(struct request_context *context);
 int handle_name_runtime(struct request_context *context);
 int handle_name_native(struct request_context *context);
 int handle_name_kernel(struct request_context *context);
