@@ -67,10 +67,13 @@ static void on_read(struct read_observer *observer, u64 address, u32 size, bool 
     need(whole, address, worth);
     if (address % BLOCK_BYTES + size > BLOCK_BYTES)
         need(whole, address + size - 1, worth);
-    if (whole->step == 1 && order < 2) {
+    if (whole->step != 1 || order > 1)
+        return;
+    /* The next page may not be there. */
+    if (address % PAGE_BYTES >= BLOCK_BYTES)
         need(whole, address - BLOCK_BYTES, WORTH_OF_NEIGHBOUR);
+    if (address % PAGE_BYTES < PAGE_BYTES - BLOCK_BYTES)
         need(whole, address + BLOCK_BYTES, WORTH_OF_NEIGHBOUR);
-    }
 }
 
 static void restart(struct whole_walk *whole, const struct process_memory *memory, u32 frame_count)
@@ -138,7 +141,8 @@ static void walk_both(struct whole_walk *whole, const struct process_memory *all
     whole->in_heap = false;
     bool is_exact = !later && whole->start.thread_pointer;
     result->heap_trust = is_exact ? HEAP_OF_THE_SAMPLE : HEAP_READ_LATER;
-    if (whole->missed_inner_frame) {
+    if (whole->missed_inner_frame ||
+        (result->needs.read_live_memory && result->heap_status == WALK_BAD_RUNTIME_FRAME)) {
         bool is_fresh = clock_now() < facts->time + FRESH_FOR;
         result->heap_trust =
             is_fresh && reads_agree(whole, &live) ? HEAP_READ_LATER : HEAP_DISCARDED;

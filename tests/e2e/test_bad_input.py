@@ -36,6 +36,7 @@ def expect_refusal(folder, status, culprit, *arguments, program=(STACKWEAVE,)):
         ("record -d 0", "0"),
         ("record -d -5", "-5"),
         ("record -d nan", "nan"),
+        ("record --sampler dtrace", "dtrace"),
         ("record -f 0", "0"),
         ("record -f 99x", "99x"),
         ("record -f 4294967395", "4294967395"),
@@ -105,7 +106,8 @@ def test_missing_privileges(drop):
         folder = Path(temporary)
         folder.chmod(0o777)
         program = ("setpriv", *drop, shutil.copy(STACKWEAVE, folder))
-        expect_refusal(folder, FAILURE, "sudo", "record", "--", "touch", "ran", program=program)
+        arguments = ("record", "--sampler", "bpf", "--", "touch", "ran")
+        expect_refusal(folder, FAILURE, "sudo", *arguments, program=program)
 
 
 @pytest.mark.parametrize("arguments", ["--help", "record --help"])
