@@ -74,6 +74,7 @@ bool task_read_status(u32 pid, u32 tid, int *fd, struct task_status *ret)
     const char *name = value_of(text, "Name:\t");
     memcpy(ret->name, name, LESSER(strcspn(name, "\n"), TASK_NAME_BYTES - 1));
     ret->sleeps = number_of(text, "\nvoluntary_ctxt_switches:");
+    ret->preemptions = number_of(text, "\nnonvoluntary_ctxt_switches:");
     ret->code_kib = number_of(text, "\nVmExe:") + number_of(text, "\nVmLib:");
     ret->data_kib = number_of(text, "\nVmData:");
     return true;

@@ -19,6 +19,7 @@ struct task_stat {
 struct task_status {
     char name[TASK_NAME_BYTES];
     u64 sleeps; /* how often it has given up the CPU */
+    u64 preemptions;
     u64 code_kib;
     u64 data_kib;
     bool is_runnable;

@@ -205,8 +205,9 @@ static void explain(struct census *census, struct counted_process *process, u64 
         if (!is_there && thread->tid != process->pid) {
             drop_thread(census, thread);
         } else if (thread->clock.cpu_time > before) {
-            thread->owed += (s64)(thread->clock.cpu_time - before);
-            process->unexplained -= (s64)(thread->clock.cpu_time - before);
+            thread->last_run = thread->clock.cpu_time - before;
+            thread->owed += (s64)thread->last_run;
+            process->unexplained -= (s64)thread->last_run;
             thread->ran_at = now;
             DL_DELETE(process->threads, thread);
             DL_PREPEND(process->threads, thread);
@@ -220,7 +221,7 @@ static void explain(struct census *census, struct counted_process *process, u64 
 
 void census_update(struct census *census)
 {
-    u64 now = clock_now();
+    u64 now = census->updated_at = clock_now();
     find_newborns(census, now);
     if (now > census->tidied_at + TIDY_INTERVAL)
         tidy(census, now);

@@ -9,10 +9,12 @@ struct counted_thread {
     int clock_fd, status_fd; /* open only while it is active */
     struct task_clock clock;
     s64 owed;
+    u64 last_run; /* how much it had run when that was last noticed */
     u64 ran_at; /* or 0 if it is not active */
 
     /* The sampler's. */
     u64 sleeps;
+    u64 waking_until; /* in its CPU time */
     bool was_asleep;
     bool is_stopping;
 
@@ -41,6 +43,7 @@ struct census {
     u32 last_pid;
     struct id_list unborn; /* given out, but not under /proc at the first look */
     u64 started_at;        /* since boot */
+    u64 updated_at;
     u64 listed_at;
     u64 tidied_at;
 };

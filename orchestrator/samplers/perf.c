@@ -200,7 +200,7 @@ static int open_clocks(struct perf *perf, const struct sampling *sampling)
         if (r == -ENOBUFS && bytes > RING_BYTES_MIN)
             bytes /= 2;
         else if (r == -EACCES && !attributes.exclude_kernel)
-            attributes.exclude_kernel = true;
+            attributes.exclude_kernel = attributes.exclude_callchain_kernel = true;
         else
             return perf_rings_log_error(r);
     perf->inbox.sampler.lacks =

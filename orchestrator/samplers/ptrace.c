@@ -18,13 +18,15 @@
 #define REFUSAL_GOOD_FOR SECOND
 /* A thread that has a CPU stops this soon, which is less than it takes to wake us. */
 #define SPIN_TIME (30 * MICROSECOND)
+/* A thread that has used this much CPU since it slept is past the call in which it did. */
+#define WAKING_TIME (500 * MICROSECOND)
 #define NAP (200 * MICROSECOND)
 #define ENDING_PATIENCE SECOND
 
 struct stop {
     u32 tid;
     u64 turns;
-    bool has_slept; /* since the last look */
+    bool may_be_waking;
     char name[TASK_NAME_BYTES];
 };
 
@@ -75,7 +77,7 @@ static bool was_waiting(const struct stop *stop, const struct stopped_thread *st
     bool ends_turns = call == SYS_clock_gettime || call == SYS_getrusage || call == SYS_times ||
                       call == SYS_sched_yield;
     struct task_clock clock;
-    return call >= 0 && (stop->has_slept || stopped->was_waiting || ends_turns) &&
+    return call >= 0 && (stop->may_be_waking || stopped->was_waiting || ends_turns) &&
            (!task_read_clock(thread->process->pid, thread->tid, &thread->clock_fd, &clock) ||
             clock.turns != stop->turns);
 }
@@ -182,37 +184,48 @@ static void refuse(struct tracer *tracer, struct counted_process *process, int e
     process->refused_at = now;
 }
 
+/*
+ * A thread without a CPU stands where its last turn ended, which is no fair pick: some calls end
+ * turns. So it is taken only if it is owed much, or was running until we took its CPU.
+ */
+static bool is_due(const struct tracer *tracer, const struct counted_thread *thread, bool has_cpu)
+{
+    bool is_displaced = thread->last_run * 4 > tracer->period * 3;
+    return has_cpu || thread->owed >= (s64)(is_displaced ? tracer->period / 2 : 2 * tracer->period);
+}
+
 static void look_at(struct tracer *tracer, struct counted_thread *thread)
 {
     struct counted_process *process = thread->process;
     struct task_status status;
+    struct task_clock clock;
     if (!task_read_status(process->pid, thread->tid, &thread->status_fd, &status))
         return;
-    struct stop stop = {.tid = thread->tid, .has_slept = status.sleeps != thread->sleeps};
-    memcpy(stop.name, status.name, TASK_NAME_BYTES);
-    thread->sleeps = status.sleeps;
     thread->was_asleep = !status.is_runnable;
-    if (thread->was_asleep ||
+    if (thread->was_asleep || !task_read_clock(process->pid, thread->tid, &thread->clock_fd, &clock))
+        return;
+    if (status.sleeps != thread->sleeps)
+        thread->waking_until = clock.cpu_time + WAKING_TIME;
+    thread->sleeps = status.sleeps;
+    if (!is_due(tracer, thread, clock.turns > status.sleeps + status.preemptions) ||
         !program_check(&process->program, &tracer->inbox, thread->tid, &status))
         return;
 
-    struct task_clock clock;
+    struct stop stop = {thread->tid, clock.turns, clock.cpu_time < thread->waking_until, ""};
+    memcpy(stop.name, status.name, TASK_NAME_BYTES);
+    int r = 0;
     if (inbox_space_of(&tracer->inbox, &process->program.identity).is_off) {
-        thread->owed = 0;
+        thread->owed = -(s64)tracer->period;
     } else if (process->program.is_32_bit) {
         struct taken_sample sample;
         begin_sample(&stop, &process->program, &sample);
         send_sample(tracer, thread, &sample, false);
-    } else if (task_read_clock(process->pid, thread->tid, &thread->clock_fd, &clock)) {
-        stop.turns = clock.turns;
-        int r = tracee_interrupt(thread->tid);
-        if (r == 0) {
-            thread->is_stopping = true;
-            tracer->stops[tracer->stop_count++] = stop;
-            serve_stops(tracer, SPIN_TIME);
-        } else if (r != -ESRCH) {
-            refuse(tracer, process, r);
-        }
+    } else if ((r = tracee_interrupt(thread->tid)) == 0) {
+        thread->is_stopping = true;
+        tracer->stops[tracer->stop_count++] = stop;
+        serve_stops(tracer, SPIN_TIME);
+    } else if (r != -ESRCH) {
+        refuse(tracer, process, r);
     }
 }
 
@@ -226,7 +239,9 @@ static void on_tick(struct tracer *tracer)
          process = process->hh.next)
         for (struct counted_thread *thread = process->threads; thread && thread->ran_at;
              thread = thread->next) {
-            if (thread->owed * 2 < (s64)tracer->period || thread->is_stopping ||
+            if (thread->ran_at != tracer->census.updated_at)
+                thread->last_run = 0;
+            if (thread->owed <= 0 || thread->is_stopping ||
                 tracer->stop_count == STOPS_MAX)
                 continue;
             tracer->sleepers += thread->was_asleep;

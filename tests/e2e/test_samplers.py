@@ -52,7 +52,7 @@ def chosen(log):
 @both
 def test_every_language_with_more_busy_threads_than_cpus(tmp_path, sampler):
     commands = [(*workload.command, 2) for workload in DEMO]
-    profile = record_together(tmp_path, commands, "--sampler", sampler, prefix=two_cpus())
+    profile = record_together(tmp_path, commands, "--sampler", sampler, frequency=999, prefix=two_cpus())
     for workload in DEMO:
         expect_known_answer(profile, workload)
 
@@ -184,12 +184,15 @@ def test_an_ordinary_user_can_profile_a_command():
 
 
 def test_a_sidecar_with_only_sys_ptrace_profiles_its_namespace():
-    """The target is another user's, and was there first."""
-    target = " ".join((*AS_A_USER, "/usr/bin/python3 -B shares.py 0.8"))
+    """The targets were there first. To read another user's runtime takes more."""
+    python = "/usr/bin/python3 -B shares.py"
     sidecar = "setpriv --bounding-set=-all,+sys_ptrace ./deny bpf,perf_event_open ./stackweave"
-    script = f"{target} & t=$!; {sidecar} record -d 600 -o x.folded & wait $t; kill $!; wait $!"
+    script = f"""{" ".join(AS_A_USER)} {python} 600 & {python} 1 & target=$!
+        {sidecar} record -d 600 -o x.folded & wait $target; kill $!; wait $!"""
     with installed() as folder:
         result = run(*OWN_PID_NAMESPACE, "sh", "-c", script, cwd=folder)
         profile = Profile.read(folder / "x.folded", result.stderr)
     assert chosen(profile.log) == ["ptrace"]
-    assert profile.share("run_[p]", "spin_[p]") > 60, profile
+    assert profile.under("run_[p]", "spin_[p]").total > 50, profile
+    assert profile.under("Py_BytesMain").total > 100, profile
+    assert "CAP_DAC_READ_SEARCH" in profile.log
