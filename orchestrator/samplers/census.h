@@ -10,7 +10,7 @@ struct counted_thread {
     struct task_clock clock;
     s64 owed;
     u64 last_run; /* how much it had run when that was last noticed */
-    u64 ran_at; /* or 0 if it is not active */
+    u64 ran_at;   /* or 0 if it is not active */
 
     /* The sampler's. */
     u64 sleeps;

@@ -133,6 +133,7 @@ void inbox_put_sample(struct inbox *inbox, struct taken_sample *sample, bool is_
 {
     struct letter *letter = NEW(struct letter);
     letter->sample = *sample;
+    letter->sample.cursor.process = process_hash(&sample->record.thread.process);
     sample->memory = (struct buffer){0};
     put(inbox, letter, is_urgent);
 }

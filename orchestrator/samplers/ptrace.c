@@ -202,7 +202,8 @@ static void look_at(struct tracer *tracer, struct counted_thread *thread)
     if (!task_read_status(process->pid, thread->tid, &thread->status_fd, &status))
         return;
     thread->was_asleep = !status.is_runnable;
-    if (thread->was_asleep || !task_read_clock(process->pid, thread->tid, &thread->clock_fd, &clock))
+    if (thread->was_asleep ||
+        !task_read_clock(process->pid, thread->tid, &thread->clock_fd, &clock))
         return;
     if (status.sleeps != thread->sleeps)
         thread->waking_until = clock.cpu_time + WAKING_TIME;
@@ -241,8 +242,7 @@ static void on_tick(struct tracer *tracer)
              thread = thread->next) {
             if (thread->ran_at != tracer->census.updated_at)
                 thread->last_run = 0;
-            if (thread->owed <= 0 || thread->is_stopping ||
-                tracer->stop_count == STOPS_MAX)
+            if (thread->owed <= 0 || thread->is_stopping || tracer->stop_count == STOPS_MAX)
                 continue;
             tracer->sleepers += thread->was_asleep;
             if (!thread->was_asleep || hash_mix(turn, thread->tid) % stride == 0)

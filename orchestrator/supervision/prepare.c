@@ -25,6 +25,7 @@ struct preparation {
     struct request request;
     ARRAY(u32) inspected;
     enum runtime_id runtime;
+    bool memory_is_denied;
     struct preparation *prev, *next;
 };
 
@@ -147,6 +148,10 @@ static void attach(struct preparation *preparation)
     struct process *process = preparation->process;
     const struct binary *binary = process_runtime_binary(process);
     verdict_renew(preparation->supervisor, process);
+    preparation->runtime = binary ? (enum runtime_id)binary->runtime : RUNTIME_native;
+    if (binary && preparation->memory_is_denied && !process->verdict.is_off)
+        log_refusal(preparation, "its memory cannot be opened; run as its user, or with "
+                                 "CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
     if (!binary || process->verdict.is_off || process->layout || process->runtime_refused ||
         process->memory < 0) {
         process->attach_again_at = 0;
@@ -158,7 +163,6 @@ static void attach(struct preparation *preparation)
     request_put_target(request, process, true, NULL);
     request->fd = process->memory;
     PART_PUT(&request->body, binary->id);
-    preparation->runtime = (enum runtime_id)binary->runtime;
     helpers_submit(preparation->runtime, request);
 }
 
@@ -210,6 +214,7 @@ static void on_probed(struct job *job)
     supervisor_drain(preparation->supervisor);
     if (!preparation->probe.found_process && !process->retired)
         processes_on_exit(&preparation->supervisor->processes, process->identity.pid, clock_now());
+    preparation->memory_is_denied = preparation->probe.memory == -EACCES;
     probe_apply(&preparation->probe, process);
     inspect(preparation);
 }

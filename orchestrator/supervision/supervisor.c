@@ -149,8 +149,8 @@ int supervisor_start(const struct sampling *sampling, struct profile_listener *l
     supervisor->policy_version = 1;
     supervisor->on_cpu = sampling->on_cpu;
     supervisor->off_cpu = sampling->off_cpu;
-    supervisor->sampler_listener =
-        (struct sampler_listener){on_sampler_wake, on_sample, on_announced, on_wait_end, &supervisor->event_listener};
+    supervisor->sampler_listener = (struct sampler_listener){
+        on_sampler_wake, on_sample, on_announced, on_wait_end, &supervisor->event_listener};
     supervisor->event_listener = (struct process_event_listener){on_events_wake, on_event};
     supervisor->tick = (struct watch){.fd = -1, .ready = on_tick};
     supervisor->processes.on_retire = on_retire;

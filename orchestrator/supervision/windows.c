@@ -60,7 +60,8 @@ static void hand_over(struct supervisor *supervisor)
     struct stretch *closed = &supervisor->closed;
     struct profile_listener *listener = supervisor->listener;
     if (supervisor->on_cpu) {
-        struct profile *profile = window_to_profile(&closed->on_cpu, closed->catalog, &closed->times);
+        struct profile *profile =
+            window_to_profile(&closed->on_cpu, closed->catalog, &closed->times);
         const struct sampler_kind *kind = supervisor->sampler->kind;
         profile_add_fact(profile, "sampler", kind != &bpf_sampler ? kind->name : NULL);
         profile_add_fact(profile, "runtime_frames", kind->reads_heap_later ? "approximate" : NULL);

@@ -167,7 +167,9 @@ def is_sampling(pid):
     """Whether this stackweave has its timers and has reached its event loop."""
     timers = "anon_inode:[perf_event]" in descriptors_of(pid).values()
     with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-        timers |= any(p.read_text() == "weave-ptrace\n" for p in Path(f"/proc/{pid}").glob("task/*/comm"))
+        timers |= any(
+            p.read_text() == "weave-ptrace\n" for p in Path(f"/proc/{pid}").glob("task/*/comm")
+        )
     return timers and Path(f"/proc/{pid}/syscall").read_text().split()[0] in POLL_SYSCALLS
 
 

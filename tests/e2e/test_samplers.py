@@ -52,7 +52,9 @@ def chosen(log):
 @both
 def test_every_language_with_more_busy_threads_than_cpus(tmp_path, sampler):
     commands = [(*workload.command, 2) for workload in DEMO]
-    profile = record_together(tmp_path, commands, "--sampler", sampler, frequency=999, prefix=two_cpus())
+    profile = record_together(
+        tmp_path, commands, "--sampler", sampler, frequency=999, prefix=two_cpus()
+    )
     for workload in DEMO:
         expect_known_answer(profile, workload)
 
@@ -94,7 +96,7 @@ def test_only_the_selection_is_sampled(tmp_path, sampler, target):
         started(*inside(cgroup), SHARES_C, 600) as wanted,
         started(BUILT / "shares-go", 600),
     ):
-        wait_until(lambda: (cgroup / "cgroup.procs").read_text())
+        wait_until((cgroup / "cgroup.procs").read_text)
         selection = ("-p", wanted.pid) if target == "pid" else ("--cgroup", cgroup)
         with recording(tmp_path, "--sampler", sampler, *selection) as session:
             before = cpu_seconds(wanted.pid)

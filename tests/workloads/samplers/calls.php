@@ -1,5 +1,5 @@
 <?php
-// `calls.php SECONDS`: for that much CPU time, calls two chains by turns, millions of times a second.
+// `calls.php SECONDS`: calls two short chains by turns, for that much CPU time.
 
 require __DIR__ . '/../php/cpu.php';
 

@@ -1,4 +1,4 @@
-"""`calls.py SECONDS`: for that much CPU time, calls two chains by turns, millions of times a second."""
+"""`calls.py SECONDS`: calls two short chains by turns, for that much CPU time."""
 
 import sys
 import time

@@ -1,4 +1,4 @@
-# `calls.rb SECONDS`: for that much CPU time, calls two chains by turns, millions of times a second.
+# `calls.rb SECONDS`: calls two short chains by turns, for that much CPU time.
 
 require_relative "../ruby/cpu"
 
