@@ -13,6 +13,7 @@ import tempfile
 import time
 
 import meters
+import samplers
 from harness import cgroup_seconds, fields_of, inside, own_cgroup, record, recording
 from workload_list import ALL, running
 
@@ -99,6 +100,14 @@ def print_row(cells):
     print("|", " | ".join(cells), "|", flush=True)
 
 
+def print_table(rows):
+    for index, row in enumerate(rows):
+        if index == 0:
+            print_row(row.keys())
+            print_row(["---"] + ["---:"] * (len(row) - 1))
+        print_row(row.values())
+
+
 def main():
     scenarios = {workload.name: [workload] for workload in ALL} | {"all": ALL}
     parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
@@ -106,7 +115,13 @@ def main():
     parser.add_argument("-f", "--frequency", type=int, action="append", help="default: 19 and 99")
     parser.add_argument("-r", "--runs", type=int, default=3)
     parser.add_argument("-s", "--seconds", type=float, help="of each steady stretch")
+    parser.add_argument("--samplers", action="store_true", help=samplers.__doc__)
     options = parser.parse_args()
+    if options.samplers:
+        print_table(
+            samplers.measure_rows(options.frequency or [99], options.runs, options.seconds or 5)
+        )
+        return print(f"\n{samplers.LEGEND}")
     if unknown := set(options.names) - set(scenarios):
         parser.error(f"no workload {', '.join(unknown)}; choose from {', '.join(scenarios)}")
     options.frequency = options.frequency or [19, 99]
@@ -118,11 +133,7 @@ def main():
     cpu = {name.strip(): value for name, value in fields_of("/proc/cpuinfo").items()}["model name"]
     print(f"{cpu}, {os.cpu_count()} CPUs, Linux {os.uname().release}.", end=" ")
     print(f"Medians of {options.runs} runs of {options.seconds:g} s.\n")
-    for index, row in enumerate(measure_rows(scenarios, options)):
-        if index == 0:
-            print_row(row.keys())
-            print_row(["---"] + ["---:"] * (len(row) - 1))
-        print_row(row.values())
+    print_table(measure_rows(scenarios, options))
     empty = statistics.median(empty_command_seconds() for _ in range(5))
     print(f"\n`stackweave record -- true` takes {empty * 1e3:.0f} ms from start to finish.\n")
     print(LEGEND)
