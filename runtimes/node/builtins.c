@@ -5,13 +5,14 @@
 #include "runtimes/node/builtins.h"
 
 #include "runtimes/node/accessor.h"
-#include "runtimes/node/objects.h"
+#include "runtimes/node/arrays.h"
 
+#define BUILTINS_MIN 512
 #define BUILTINS_MAX 4096
 #define BUILTINS_BYTES_MAX (64 * MIB)
 #define NAME_BYTES_MAX 96
 #define NAMES_STRIDE 24
-#define TABLE_STRIDE_MAX 24
+#define TABLE_STRIDE_MAX 32
 #define TABLE_HEADER_MAX 24
 #define OPERAND_WIDTHS 3
 #define BYTECODE_SIZES "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE"
@@ -62,13 +63,19 @@ static u32 count_entries(struct span data, u64 at, u64 stride, u64 code_size)
 }
 
 /* After some hashes come entries that open with an offset and a size. The longest run wins. */
-static void find_table(const struct loaded_module *binary, u64 data, struct node_builtins *builtins)
+static void find_table(const struct target *target, u64 data, struct node_builtins *builtins)
 {
-    struct span bytes = module_span(binary->module, data - binary->bias);
+    /* Page by page, since the table may lie at the end of its mapping. */
+    CLEANUP(buffer_done) struct buffer copy = {0};
+    while (copy.count < (u64)BUILTINS_MAX * TABLE_STRIDE_MAX &&
+           memory_append(&target->memory, &copy, PAGE_BYTES - (data + copy.count) % PAGE_BYTES,
+                         data + copy.count))
+        continue;
+    struct span bytes = node_span_of(&copy);
     for (u64 at = WORD_BYTES; at <= TABLE_HEADER_MAX; at += WORD_BYTES)
         for (u64 stride = WORD_BYTES; stride <= TABLE_STRIDE_MAX; stride += sizeof(u32)) {
             u32 count = count_entries(bytes, at, stride, builtins->size);
-            if (count <= builtins->table_count)
+            if (count < BUILTINS_MIN || count <= builtins->table_count)
                 continue;
             builtins->table = data + at;
             builtins->table_stride = (u16)stride;
@@ -77,6 +84,22 @@ static void find_table(const struct loaded_module *binary, u64 data, struct node
                 builtins->table_origin = (u32)((at + count * stride + NODE_CODE_ALIGNMENT - 1) &
                                                ~(NODE_CODE_ALIGNMENT - 1));
         }
+}
+
+/* A build without a snapshot makes its builtins as it starts, in anonymous memory. */
+static int find_made_builtins(const struct target *target, const struct loaded_module *binary,
+                              struct node_builtins *builtins)
+{
+    builtins->start =
+        node_run_accessor(target, binary, "_ZN2v88internal7Isolate19CurrentEmbeddedBlobEv").value;
+    builtins->size =
+        node_run_accessor(target, binary, "_ZN2v88internal7Isolate23CurrentEmbeddedBlobSizeEv")
+            .value;
+    builtins->file_offset = NODE_NOT_IN_FILE;
+    if (!builtins->start || !builtins->size || builtins->size > BUILTINS_BYTES_MAX)
+        return -EAGAIN;
+    find_table(target, builtins->start, builtins);
+    return 0;
 }
 
 int node_find_builtins(const struct target *target, const struct loaded_module *binary,
@@ -100,10 +123,12 @@ int node_find_builtins(const struct target *target, const struct loaded_module *
                 .value;
         u64 data =
             run_either(target, binary, "_ZN2v88internal23DefaultEmbeddedBlobDataEv", whole).value;
-        if (!builtins->size || !module_bytes(binary->module, builtins->start - binary->bias, 1))
+        if (!builtins->size)
+            return find_made_builtins(target, binary, builtins);
+        if (!module_bytes(binary->module, builtins->start - binary->bias, 1))
             return -EAGAIN;
         if (!section_named(module_elf(binary->module), ".symtab").data.size)
-            find_table(binary, data, builtins);
+            find_table(target, data, builtins);
         (void)module_find_export(binary->module, BYTECODE_SIZES, &sizes);
     } else {
         const struct hidden_symbols *hidden = module_part(binary->module, &hidden_symbols_part);

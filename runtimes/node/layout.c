@@ -59,10 +59,8 @@ static void update(struct node_offsets *at, u32 version)
         at->code_header = 96;
         at->positions_start_before_entry = true;
         break;
-    case V8(8, 6):
-        at->frame_bytecode = 32;
-        break;
     case V8(9, 4):
+        at->frame_bytecode = 32;
         at->scope_counts = 16;
         at->scope_variables = 32;
         at->bytecode_register = REGISTER_R12;

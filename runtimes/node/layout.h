@@ -43,7 +43,9 @@ struct node_markers {
 
 #define NODE_ABSENT 0xfffe
 
-/* The builtins that are part of the binary. All zeroes where they are on the heap. */
+#define NODE_NOT_IN_FILE (1UL << 62)
+
+/* All zeroes where the builtins are on the heap. */
 struct node_builtins {
     u64 start;
     u64 size;

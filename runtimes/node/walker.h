@@ -33,7 +33,7 @@ ROUTINE u64 node_place_of(u64 pc)
         return NODE_IN_NATIVE;
     const struct node_layout *layout = walk_layout(walk);
     u64 offset = pc - layout->builtins.start;
-    if (pc - layout->text_start >= layout->text_size) {
+    if (offset >= layout->builtins.size && pc - layout->text_start >= layout->text_size) {
         const struct code_range *range = walk_find_range(walk, pc);
         if (range && range->module == MODULE_ANONYMOUS)
             return NODE_IN_GENERATED;
