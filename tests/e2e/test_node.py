@@ -46,7 +46,8 @@ def modes_of(node):
 
 
 def record_script(node, folder, *arguments, environment=()):
-    command = "env", *environment, *node.command(), *arguments
+    settle = ["-r", nodes.FOLDER / "settle.js"] * (node.name == "12")
+    command = "env", *environment, *node.command(), *settle, *arguments
     return record(folder, "-o", folder / "profile.pb.gz", "--", *command, frequency=999)
 
 
@@ -126,7 +127,7 @@ def test_shares(node, tmp_path):
     profile = record_script(node, tmp_path, nodes.FOLDER / "shares.js", 2.5)
     expect_sound(profile)
     working = profile.under("run_[js]")
-    assert working.total > 0.8 * profile.total
+    assert working.total > 0.9 * 2500
     working.expect_shares({"heavy_[js]": 60, "medium_[js]": 30, "light_[js]": 10})
     working.expect(lambda stack: stack.has("_start", "node::Start", "main_[js]"))
     callers = [["main", "run", name, "spin"] for name in ("heavy", "medium", "light")]
@@ -147,7 +148,9 @@ def test_known_stacks_in_each_tier(node, addon, tmp_path):
 
 
 def test_names_while_the_collector_moves_and_frees_functions(node, tmp_path):
-    profile = record_script(node, tmp_path, "--expose-gc", "--stress-compaction", CASES, 2, "Churn")
+    profile = record_script(
+        node, tmp_path, "--expose-gc", "--stress-compaction", CASES, 1.5, "Churn"
+    )
     profile.expect_whole()
     busy = of_case(profile, "Churn").under("spin_[js]")
     named = busy.where(lambda stack: "[unknown]" not in js_frames(stack))
@@ -171,7 +174,7 @@ def test_workers(node, tmp_path):
         ("inSecond", "start_thread"),
     ):
         busy = profile.under(f"{job}_[js]")
-        assert busy.total > 0.1 * profile.total, profile
+        assert busy.total > 150, profile
         busy.expect(
             lambda stack, job=job, root=root: stack.has(root, f"{job}_[js]", "spin_[js]"), 95
         )

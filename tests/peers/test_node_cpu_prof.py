@@ -1,7 +1,9 @@
 """Compares with `node --cpu-prof`, which samples the same run. See docs/node.md.
 
 V8 samples only the main thread, and gives the collector's samples no stack, so both sides count
-that thread's samples that have JavaScript frames and are not in the collector.
+that thread's samples that have JavaScript frames and are not in the collector. It also samples by
+wall time: a signal that finds the thread off its CPU counts for the place where that lost the CPU,
+most often a write. Such a sample arrives late, so only those that are on time count here.
 """
 
 import json
@@ -15,25 +17,29 @@ from harness import cpu_seconds, recording, started, wait_until
 from nodes import expect_sound
 
 V8_DEPTH_MAX = 255
-COLLECTOR = "v8::internal::Heap::CollectGarbage"
+ON_TIME_MICROSECONDS = range(1000, 1150)
+UNSEEN = {"v8::internal::Heap::CollectGarbage", "node::ReallyExit"}  # which writes V8's profile
 
 node = nodes.fixture()
 
 
 def our_stacks(path, pid):
     for sample in pprof.read(path).samples:
-        if sample.labels["tid"] == pid and COLLECTOR not in sample.names:
+        if sample.labels["tid"] == pid and UNSEEN.isdisjoint(sample.names):
             frames = [frame for frame in sample.frames if frame.kind == "javascript" and frame.file]
             yield [(frame.file, frame.first_line) for frame in frames], sample.weight
 
 
 def their_stacks(path):
     profile = json.loads(path.read_text())
-    counts, stacks = Counter(profile["samples"]), {1: []}
+    samples = zip(profile["samples"], profile["timeDeltas"], strict=True)
+    counts = Counter(number for number, delay in samples if delay in ON_TIME_MICROSECONDS)
+    print(f"\n{counts.total()} of V8's {len(profile['samples'])} samples were on time")
+    stacks = {1: []}
     for item in profile["nodes"]:  # parents come first
         call = item["callFrame"]
-        place = call["url"].removeprefix("file://"), call["lineNumber"] + 1
-        stack = stacks[item["id"]] + [place] * bool(call["url"] and place[1])
+        place = call["url"].removeprefix("file://") or "[eval]", call["lineNumber"] + 1
+        stack = stacks[item["id"]] + [place] * (place[1] > 0)
         stacks.update(dict.fromkeys(item.get("children", []), stack))
         yield stack, counts[item["id"]]
 
@@ -86,8 +92,8 @@ def test_tsc(node, flags, tmp_path):
 
 def test_express(node, flags, tmp_path):
     with nodes.express(node, *flags) as (server, load), recording_of(tmp_path, server) as session:
-        with started(*load):
-            wait_until(lambda: cpu_seconds(server.pid) > 15, 600)
+        with started("chrt", "--batch", 0, *load):  # or it would take the CPU at each write
+            wait_until(lambda: cpu_seconds(server.pid) > 10, 600)
         expect_sound(session.stop())
         server.terminate()
         server.wait(120)

@@ -12,7 +12,7 @@ static volatile unsigned long sink;
 
 __attribute__((noinline)) static void addon_burn(void)
 {
-    for (int i = 0; i < 100000; i++)
+    for (int i = 0; i < 20000; i++)
         sink += sink % 7;
 }
 

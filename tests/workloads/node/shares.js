@@ -21,8 +21,9 @@ function light(unit) {
 
 function run(seconds) {
   let total = 0;
+  const end = process.cpuUsage().user + seconds * 1e6;
   // Rounds of varying length cannot fall into step with the sampling clock.
-  for (let round = 0; process.cpuUsage().user < seconds * 1e6; round++) {
+  for (let round = 0; process.cpuUsage().user < end; round++) {
     const unit = 50000 + ((round * 7919) % 100000);
     total += heavy(unit) + medium(unit) + light(unit);
   }

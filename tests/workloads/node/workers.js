@@ -17,7 +17,7 @@ const jobs = {
 };
 
 if (isMainThread) {
-  const seconds = Number(process.argv[2]);
+  const seconds = process.cpuUsage().user / 1e6 + Number(process.argv[2]);
   let online = 0;
   for (const job of ["inFirst", "inSecond"])
     new Worker(__filename, { workerData: { job, seconds } }).on("online", () => {
