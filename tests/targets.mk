@@ -45,12 +45,12 @@ test-matrix: root
 	$(call prepare,build demo test)
 	MATRIX=$(or $(MATRIX),all) $(PYTEST) -m matrix
 
-KERNELS ?= 5.10 6.1
+KERNELS ?= 5.10 6.1 6.12
 test-kernels: root
 	$(call prepare,build demo test kernels)
 	set -e; for kernel in $(KERNELS); do \
 		echo "Linux $$kernel"; \
-		tests/kernels/run $$kernel $(PYTEST) tests/kernels tests/e2e/test_demo.py; \
+		tests/kernels/run $$kernel $(PYTEST) tests/kernels; \
 	done
 
 build/sanitized/%.o: %.c | $(GENERATED)

@@ -40,6 +40,7 @@ static void drop_thread(struct census *census, struct counted_thread *thread)
 {
     rest(thread);
     DL_DELETE(thread->process->threads, thread);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds it */
     HASH_DEL(census->threads, thread);
     free(thread);
 }
@@ -51,6 +52,7 @@ static void drop_process(struct census *census, struct counted_process *process)
         drop_thread(census, thread);
     inbox_put_event(census->inbox, (struct process_event){.type = EVENT_EXIT, .pid = process->pid});
     program_done(&process->program);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds it */
     HASH_DEL(census->processes, process);
     free(process);
 }

@@ -211,14 +211,15 @@ static int open_clocks(struct perf *perf, const struct sampling *sampling)
 static int open_perf(const struct sampling *sampling, struct sampler_listener *listener,
                      struct sampler **ret)
 {
+    const struct selection *selection = sampling->selection;
     struct perf *perf = NEW(struct perf);
     struct sampler *sampler = &perf->inbox.sampler;
-    perf->threads = perf_threads_new(sampling->selection, &perf->inbox);
+    perf->threads = perf_threads_new(selection, &perf->inbox);
     perf->quit = eventfd(0, EFD_CLOEXEC);
     int r = inbox_init(&perf->inbox, &perf_sampler, listener);
     /* These come first, since our rings take what is left of the memory that may be locked. */
     if (r == 0)
-        r = process_events_open(listener->events, sampling->selection, &sampler->events);
+        r = process_events_open(listener->events, selection->kind == SELECT_PIDS ? selection : &(struct selection){0}, &sampler->events);
     if (r == 0)
         r = open_clocks(perf, sampling);
     for (size_t i = 0; r == 0 && i < perf->rings.list.count; i++) {

@@ -7,17 +7,17 @@
 #include "native/base/cleanup.h"
 #include "native/base/log.h"
 
-int perf_event_open(struct perf_event_attr attributes, int pid, int cpu)
+int perf_event_open(struct perf_event_attr attributes, int target, int cpu, unsigned long flags)
 {
     attributes.type = PERF_TYPE_SOFTWARE;
     attributes.size = sizeof(attributes);
-    return or_errno(syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC));
+    return or_errno(syscall(SYS_perf_event_open, &attributes, target, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC));
 }
 
 int perf_events_open(struct perf_events *events, struct perf_event_attr attributes)
 {
     for (int cpu = 0, cpus = get_nprocs_conf(); cpu < cpus; cpu++) {
-        int fd = perf_event_open(attributes, -1, cpu);
+        int fd = perf_event_open(attributes, -1, cpu, 0);
         if (fd >= 0)
             ARRAY_PUSH(events->fds, fd);
         else if (fd != -ENODEV)

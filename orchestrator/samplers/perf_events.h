@@ -9,7 +9,7 @@ struct perf_events {
     ARRAY(int) fds;
 };
 
-int perf_event_open(struct perf_event_attr attributes, int pid, int cpu);
+int perf_event_open(struct perf_event_attr attributes, int target, int cpu, unsigned long flags);
 
 /* Skips CPUs that are offline. Logs its errors. */
 int perf_events_open(struct perf_events *events, struct perf_event_attr attributes);

@@ -9,10 +9,9 @@
 #include "native/base/clock.h"
 #include "native/base/log.h"
 
-static int add_ring(struct perf_rings *rings, struct perf_event_attr attributes, int pid, int cpu,
-                    size_t bytes)
+static int add_ring(struct perf_rings *rings, int event, int cpu, size_t bytes)
 {
-    AUTO_FD int fd = perf_event_open(attributes, pid, cpu);
+    AUTO_FD int fd = event;
     if (fd < 0)
         return fd == -ENODEV ? 0 : fd;
     void *page = mmap(NULL, PAGE_BYTES + bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
@@ -26,7 +25,7 @@ static int add_thread(struct perf_rings *rings, struct perf_event_attr attribute
 {
     attributes.inherit = true;
     ARRAY_FOREACH(ring, rings->list) {
-        int fd = perf_event_open(attributes, (int)tid, ring->cpu);
+        int fd = perf_event_open(attributes, (int)tid, ring->cpu, 0);
         if (fd < 0)
             return fd == -ESRCH ? 0 : fd;
         ARRAY_PUSH(rings->writers.fds, fd);
@@ -36,11 +35,14 @@ static int add_thread(struct perf_rings *rings, struct perf_event_attr attribute
     return 0;
 }
 
-static int open_for_host(struct perf_rings *rings, struct perf_event_attr attributes, size_t bytes)
+static int open_for_host(struct perf_rings *rings, struct perf_event_attr attributes, const char *cgroup_path, size_t bytes)
 {
+    AUTO_FD int cgroup = cgroup_path ? open(cgroup_path, O_RDONLY | O_CLOEXEC) : -1;
     int r = 0;
-    for (int cpu = 0, cpus = get_nprocs_conf(); r == 0 && cpu < cpus; cpu++)
-        r = add_ring(rings, attributes, -1, cpu, bytes);
+    for (int cpu = 0, cpus = get_nprocs_conf(); r == 0 && cpu < cpus; cpu++) {
+        int event = cgroup < 0 ? -1 : perf_event_open(attributes, cgroup, cpu, PERF_FLAG_PID_CGROUP);
+        r = add_ring(rings, event < 0 ? perf_event_open(attributes, -1, cpu, 0) : event, cpu, bytes);
+    }
     ARRAY_FOREACH(ring, rings->list)
         ARRAY_PUSH(rings->writers.fds, fcntl(ring->fd, F_DUPFD_CLOEXEC, 0));
     return r;
@@ -55,7 +57,7 @@ static int open_for_pids(struct perf_rings *rings, struct perf_event_attr attrib
     owner.disabled = true;
     int r = 0;
     for (int cpu = 0, cpus = get_nprocs_conf(); r == 0 && cpu < cpus; cpu++)
-        r = add_ring(rings, owner, 0, cpu, bytes);
+        r = add_ring(rings, perf_event_open(owner, 0, cpu, 0), cpu, bytes);
 
     /* Listed first, or a thread that has just inherited its events would get more. */
     CLEANUP(id_list_done) struct id_list threads = {0};
@@ -74,7 +76,7 @@ int perf_rings_open(struct perf_rings *rings, struct perf_event_attr attributes,
     attributes.use_clockid = true;
     attributes.clockid = CLOCK_MONOTONIC;
     int r = selection->kind == SELECT_PIDS ? open_for_pids(rings, attributes, selection, bytes)
-                                           : open_for_host(rings, attributes, bytes);
+                                           : open_for_host(rings, attributes, selection->cgroup_path, bytes);
     if (r < 0)
         perf_rings_close(rings);
     return r;

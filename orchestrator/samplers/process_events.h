@@ -33,7 +33,7 @@ struct process_event_listener {
 
 struct process_events;
 
-/* Of the whole host, unless PIDs are selected. Logs its errors. */
+/* Logs its errors. */
 int process_events_open(struct process_event_listener *listener, const struct selection *selection,
                         struct process_events **ret);
 void process_events_free(struct process_events *events);

@@ -4,7 +4,9 @@
 
 /* One library may take another's place with no change of size. */
 #define MAPPINGS_GOOD_FOR (2 * SECOND)
-/* Reading mappings takes at most one part in this many of the time. */
+/* A program loads most of its libraries as it starts. */
+#define FREE_READINGS 16
+/* After those, reading mappings takes at most one part in this many of the time. */
 #define SHARE_FOR_NEW_SIZE 500
 #define SHARE_FOR_UNKNOWN_CODE 20
 
@@ -47,11 +49,13 @@ static void read_mappings(struct program *program, struct inbox *inbox, u32 tid)
     proc_read_maps(tid, on_line, &(struct reading){program, inbox});
     program->reading_cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - before;
     program->read_at = clock_now();
+    program->readings++;
 }
 
 static bool may_read(const struct program *program, u64 share)
 {
-    return clock_now() >= program->read_at + program->reading_cost * share;
+    return program->readings < FREE_READINGS ||
+           clock_now() >= program->read_at + program->reading_cost * share;
 }
 
 static bool check_for_exec(struct program *program, struct inbox *inbox, u32 tid)

@@ -12,6 +12,7 @@ struct program {
     bool has_generated_code;
     bool is_32_bit;
     u64 size; /* of what may be code, when the mappings were last read */
+    u32 readings;
     u64 read_at;
     u64 reading_cost;
 };

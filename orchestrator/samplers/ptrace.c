@@ -11,7 +11,7 @@
 #include "orchestrator/samplers/snapshot.h"
 #include "orchestrator/samplers/tracee.h"
 
-#define TICK_SIGNAL SIGRTMIN
+#define WAKE_SIGNAL SIGRTMIN
 #define STOPS_MAX 256
 /* Of the threads that were asleep when last looked at, about this many are at each tick. */
 #define SLEEPERS_LOOKED_AT 16
@@ -21,6 +21,8 @@
 /* A thread that has used this much CPU since it slept is past the call in which it did. */
 #define WAKING_TIME (500 * MICROSECOND)
 #define NAP (200 * MICROSECOND)
+#define ALARM_INTERVAL (10 * MILLISECOND)
+#define PAUSED_INTERVAL (250 * MILLISECOND)
 #define ENDING_PATIENCE SECOND
 
 struct stop {
@@ -46,11 +48,12 @@ struct tracer {
     struct snapshot snapshot;
 };
 
-static volatile sig_atomic_t tick_is_due, must_suspend;
+static volatile sig_atomic_t must_suspend;
 
 static void on_signal(int signal)
 {
-    *(signal == SIGTSTP ? &must_suspend : &tick_is_due) = true;
+    if (signal == SIGTSTP)
+        must_suspend = true;
 }
 
 static void handle_signal(int signal, void (*handler)(int), int flags)
@@ -58,12 +61,12 @@ static void handle_signal(int signal, void (*handler)(int), int flags)
     (void)sigaction(signal, &(struct sigaction){.sa_handler = handler, .sa_flags = flags}, NULL);
 }
 
-static void block_signal(int how, int signal)
+static void unblock_signal(int signal)
 {
     sigset_t signals;
     (void)sigemptyset(&signals);
     (void)sigaddset(&signals, signal);
-    (void)pthread_sigmask(how, &signals, NULL);
+    (void)pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
 }
 
 /*
@@ -251,54 +254,50 @@ static void on_tick(struct tracer *tracer)
         }
 }
 
-/* Returns at the next tick, or sooner if a thread has stopped. */
-static void wait_for_news(struct tracer *tracer)
+static struct timespec timespec_of(u64 time)
 {
-    if (tracer->stop_count == 0) {
-        sigset_t tick;
-        (void)sigemptyset(&tick);
-        (void)sigaddset(&tick, TICK_SIGNAL);
-        tick_is_due = sigwaitinfo(&tick, NULL) > 0;
-        return;
-    }
+    return (struct timespec){(time_t)(time / SECOND), (long)(time % SECOND)};
+}
+
+/* Returns once a thread has stopped, at `deadline`, or at a signal. */
+static void wait_for_stop(struct tracer *tracer, u64 deadline)
+{
+    /* Only a signal can end the wait. It repeats, in case the first comes just too early. */
+    struct itimerspec alarm = {timespec_of(ALARM_INTERVAL), timespec_of(deadline)};
     struct stopped_thread stopped;
-    block_signal(SIG_UNBLOCK, TICK_SIGNAL);
-    bool is_found = !tick_is_due && tracee_find_stopped(0, 0, &stopped);
+    (void)timer_settime(tracer->timer, TIMER_ABSTIME, &alarm, NULL);
+    bool is_found = tracee_find_stopped(0, 0, &stopped);
     bool is_served = is_found && on_stopped(tracer, &stopped);
-    block_signal(SIG_BLOCK, TICK_SIGNAL);
-    if (is_served || (tick_is_due && tracer->ticks % 16 && !is_found))
+    (void)timer_settime(tracer->timer, 0, &(struct itimerspec){0}, NULL);
+    if (is_served)
         return;
     /* One that stays ended may hide the others, and one may be gone without a word. */
     serve_each_stop(tracer);
-    if (!tick_is_due)
+    if (clock_now() < deadline)
         (void)usleep(NAP / MICROSECOND);
 }
 
-static void set_timer(const struct tracer *tracer, u64 interval)
+static bool has_news(const struct tracer *tracer)
 {
-    struct timespec time = {(time_t)(interval / SECOND), (long)(interval % SECOND)};
-    (void)timer_settime(tracer->timer, 0, &(struct itimerspec){time, time}, NULL);
+    return must_suspend || __atomic_load_n(&tracer->must_quit, __ATOMIC_ACQUIRE) ||
+           __atomic_load_n(&tracer->wanted_period, __ATOMIC_ACQUIRE) != tracer->period;
 }
 
-static void follow_period(struct tracer *tracer)
+static void wait_until(struct tracer *tracer, u64 deadline)
 {
-    u64 wanted = __atomic_load_n(&tracer->wanted_period, __ATOMIC_ACQUIRE);
-    if (wanted == tracer->period)
-        return;
-    if (!tracer->period)
-        census_forget_owed(&tracer->census);
-    tracer->period = wanted;
-    /* In a pause, the end of the targets must still be noticed. */
-    set_timer(tracer, wanted ? wanted : SECOND / 4);
+    struct timespec time = timespec_of(deadline);
+    while (!has_news(tracer) && clock_now() < deadline)
+        if (tracer->stop_count > 0)
+            wait_for_stop(tracer, deadline);
+        else
+            (void)clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL);
 }
 
 static void let_all_go(struct tracer *tracer)
 {
     for (u64 deadline = clock_now() + ENDING_PATIENCE;
-         tracer->stop_count > 0 && clock_now() < deadline;) {
-        tick_is_due = false;
-        wait_for_news(tracer);
-    }
+         tracer->stop_count > 0 && clock_now() < deadline;)
+        wait_for_stop(tracer, deadline);
 }
 
 /* Ctrl-Z must not catch us holding a thread. */
@@ -315,7 +314,7 @@ static void suspend(struct tracer *tracer)
 static void *trace(void *argument)
 {
     struct tracer *tracer = argument;
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TICK_SIGNAL};
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = WAKE_SIGNAL};
     event._sigev_un._tid = gettid();
     if (timer_create(CLOCK_MONOTONIC, &event, &tracer->timer) < 0) {
         inbox_put_refusal(&tracer->inbox, (u32)getpid(), or_errno(-1));
@@ -323,18 +322,21 @@ static void *trace(void *argument)
     }
     (void)pthread_setname_np(pthread_self(), "weave-ptrace");
     inbox_hasten_thread();
-    block_signal(SIG_UNBLOCK, SIGTSTP);
-    while (!__atomic_load_n(&tracer->must_quit, __ATOMIC_ACQUIRE)) {
-        tick_is_due = false;
-        follow_period(tracer);
+    unblock_signal(SIGTSTP);
+    unblock_signal(WAKE_SIGNAL);
+    for (u64 tick = clock_now(); !__atomic_load_n(&tracer->must_quit, __ATOMIC_ACQUIRE);) {
         if (must_suspend)
             suspend(tracer);
+        /* In a pause, the end of the targets must still be noticed. */
         if (tracer->period)
             on_tick(tracer);
         else
-            census_update(&tracer->census);
-        for (tick_is_due = false; !tick_is_due;)
-            wait_for_news(tracer);
+            census_forget_owed(&tracer->census);
+        tracer->period = __atomic_load_n(&tracer->wanted_period, __ATOMIC_ACQUIRE);
+        u64 interval = tracer->period ? tracer->period : PAUSED_INTERVAL;
+        u64 now = clock_now();
+        tick = now + interval - (now - LESSER(tick, now)) % interval;
+        wait_until(tracer, tick);
     }
     let_all_go(tracer);
     (void)timer_delete(tracer->timer);
@@ -351,7 +353,7 @@ static void free_tracer(struct sampler *sampler)
     struct tracer *tracer = tracer_of(sampler);
     __atomic_store_n(&tracer->must_quit, true, __ATOMIC_RELEASE);
     if (tracer->thread) {
-        (void)pthread_kill(tracer->thread, TICK_SIGNAL);
+        (void)pthread_kill(tracer->thread, WAKE_SIGNAL);
         if (!inbox_join_thread(tracer->thread))
             return;
         handle_signal(SIGTSTP, SIG_DFL, 0);
@@ -406,8 +408,8 @@ static int set_period(struct sampler *sampler, u64 period)
     if (__atomic_exchange_n(&tracer->wanted_period, period, __ATOMIC_ACQ_REL) == period)
         return 0;
     if (tracer->thread)
-        return -pthread_kill(tracer->thread, TICK_SIGNAL);
-    handle_signal(TICK_SIGNAL, on_signal, 0);
+        return -pthread_kill(tracer->thread, WAKE_SIGNAL);
+    handle_signal(WAKE_SIGNAL, on_signal, 0);
     handle_signal(SIGTSTP, on_signal, SA_RESTART);
     /* Or each stop would wake the event loop. */
     handle_signal(SIGCHLD, SIG_DFL, SA_NOCLDSTOP);

@@ -1,12 +1,9 @@
-"""The demo shows every runtime. `make test-kernels` runs this on other kernels too."""
-
-import os
+"""The demo shows every runtime."""
 
 from harness import ROOT, Profile, run
 from workload_list import DEMO
 
-# An emulated CPU is ten times slower but its timer is not, so there 19 Hz is the harder test.
-PACE = ("-d", 40, "-f", 19) if "IN_GUEST" in os.environ else ("-d", 4, "-f", 299)
+PACE = ("-d", 4, "-f", 299)
 
 
 def test_the_demo(tmp_path):

@@ -1,11 +1,8 @@
 """The perf and ptrace samplers, and the choice between all three."""
 
-import contextlib
 import gzip
 import os
 import re
-import shutil
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -31,11 +28,11 @@ from known_answers import (
     spelling_of,
     workload_named,
 )
+from unprivileged import AS_A_USER, chosen, installed, record_python
 from workload_list import DEMO
 
 BUILT = ROOT / "build/workloads"
 SHARES_C = BUILT / "shares-c"
-AS_A_USER = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
 HZ = 499
 
 both = pytest.mark.parametrize("sampler", ["perf", "ptrace"])
@@ -45,8 +42,8 @@ def denying(*calls):
     return (BUILT / "deny", ",".join(calls))
 
 
-def chosen(log):
-    return re.findall(r"using the (\w+) sampler", log)
+def two_cpus():
+    return ("taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2])))
 
 
 @both
@@ -57,10 +54,6 @@ def test_every_language_with_more_busy_threads_than_cpus(tmp_path, sampler):
     )
     for workload in DEMO:
         expect_known_answer(profile, workload)
-
-
-def two_cpus():
-    return ("taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2])))
 
 
 @both
@@ -152,27 +145,6 @@ def test_auto_says_why_when_nothing_is_allowed(tmp_path):
     assert not any(tmp_path.iterdir())
     for line, name in zip(result.stderr.splitlines(), ("BPF", "perf", "ptrace"), strict=True):
         assert name in line and "; " in line
-
-
-@contextlib.contextmanager
-def installed():
-    """A folder that anyone may use, with the programs in it."""
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary)
-        folder.chmod(0o777)
-        programs = (STACKWEAVE, f"{STACKWEAVE}-helper", BUILT / "deny")
-        for path in (*programs, WORKLOADS / "python/shares.py", WORKLOADS / "python/cpu.py"):
-            shutil.copy(path, folder)
-        yield folder
-
-
-def record_python(folder, *prefix, seconds=0.4):
-    command = ("./stackweave", "record", "-f", 199, "-o", "x.folded", "--", "/usr/bin/python3")
-    result = run(*prefix, *command, "-B", "shares.py", seconds, cwd=folder)
-    profile = Profile.read(folder / "x.folded", result.stderr)
-    assert profile.share("run_[p]", "spin_[p]") > 50, profile
-    (folder / "x.folded").unlink()
-    return result.stderr
 
 
 def test_an_ordinary_user_can_profile_a_command():

@@ -1,0 +1,43 @@
+"""Each sampler on each language, and what an ordinary user gets: see `make test-kernels`."""
+
+import os
+from pathlib import Path
+
+import pytest
+from harness import cpu_seconds, record, wait_until
+from known_answers import expect_known_answer
+from unprivileged import AS_A_USER, chosen, installed, record_python
+from workload_list import DEMO, running
+
+# An emulated CPU is ten times slower but its timer is not. So each workload gets only about 200
+# samples, and its shares are that much less sure.
+SECONDS, HZ, POINTS = 16, 47, 15
+WARM_SECONDS = 4
+
+
+@pytest.fixture(autouse=True)
+def only_in_a_guest():
+    assert "IN_GUEST" in os.environ, "run this through tests/kernels/run"
+
+
+class TestLanguages:
+    @pytest.fixture(scope="class", autouse=True)
+    def workloads(self):
+        with running(DEMO) as processes:
+            wait_until(lambda: all(cpu_seconds(p.pid) > WARM_SECONDS for p in processes), 300, 1)
+            yield
+
+    @pytest.mark.parametrize("sampler", ["bpf", "perf", "ptrace"])
+    def test_shares_and_calls(self, tmp_path, sampler):
+        arguments = ("--sampler", sampler, "-d", SECONDS)
+        profile = record(tmp_path, *arguments, frequency=HZ, timeout=600)
+        for workload in DEMO:
+            expect_known_answer(profile, workload, POINTS)
+
+
+@pytest.mark.parametrize(("paranoia", "expected"), [(3, "ptrace"), (2, "perf")])
+def test_an_ordinary_user_under_yama(paranoia, expected):
+    Path("/proc/sys/kernel/perf_event_paranoid").write_text(str(paranoia))
+    Path("/proc/sys/kernel/yama/ptrace_scope").write_text("1")
+    with installed() as folder:
+        assert chosen(record_python(folder, *AS_A_USER, seconds=3, frequency=HZ)) == [expected]
