@@ -219,7 +219,9 @@ static int open_perf(const struct sampling *sampling, struct sampler_listener *l
     int r = inbox_init(&perf->inbox, &perf_sampler, listener);
     /* These come first, since our rings take what is left of the memory that may be locked. */
     if (r == 0)
-        r = process_events_open(listener->events, selection->kind == SELECT_PIDS ? selection : &(struct selection){0}, &sampler->events);
+        r = process_events_open(listener->events,
+                                selection->kind == SELECT_PIDS ? selection : &(struct selection){0},
+                                &sampler->events);
     if (r == 0)
         r = open_clocks(perf, sampling);
     for (size_t i = 0; r == 0 && i < perf->rings.list.count; i++) {

@@ -11,7 +11,8 @@ int perf_event_open(struct perf_event_attr attributes, int target, int cpu, unsi
 {
     attributes.type = PERF_TYPE_SOFTWARE;
     attributes.size = sizeof(attributes);
-    return or_errno(syscall(SYS_perf_event_open, &attributes, target, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC));
+    return or_errno(
+        syscall(SYS_perf_event_open, &attributes, target, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC));
 }
 
 int perf_events_open(struct perf_events *events, struct perf_event_attr attributes)

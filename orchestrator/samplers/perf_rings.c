@@ -35,13 +35,16 @@ static int add_thread(struct perf_rings *rings, struct perf_event_attr attribute
     return 0;
 }
 
-static int open_for_host(struct perf_rings *rings, struct perf_event_attr attributes, const char *cgroup_path, size_t bytes)
+static int open_for_host(struct perf_rings *rings, struct perf_event_attr attributes,
+                         const char *cgroup_path, size_t bytes)
 {
     AUTO_FD int cgroup = cgroup_path ? open(cgroup_path, O_RDONLY | O_CLOEXEC) : -1;
     int r = 0;
     for (int cpu = 0, cpus = get_nprocs_conf(); r == 0 && cpu < cpus; cpu++) {
-        int event = cgroup < 0 ? -1 : perf_event_open(attributes, cgroup, cpu, PERF_FLAG_PID_CGROUP);
-        r = add_ring(rings, event < 0 ? perf_event_open(attributes, -1, cpu, 0) : event, cpu, bytes);
+        int event =
+            cgroup < 0 ? -1 : perf_event_open(attributes, cgroup, cpu, PERF_FLAG_PID_CGROUP);
+        r = add_ring(rings, event < 0 ? perf_event_open(attributes, -1, cpu, 0) : event, cpu,
+                     bytes);
     }
     ARRAY_FOREACH(ring, rings->list)
         ARRAY_PUSH(rings->writers.fds, fcntl(ring->fd, F_DUPFD_CLOEXEC, 0));
@@ -75,8 +78,9 @@ int perf_rings_open(struct perf_rings *rings, struct perf_event_attr attributes,
 {
     attributes.use_clockid = true;
     attributes.clockid = CLOCK_MONOTONIC;
-    int r = selection->kind == SELECT_PIDS ? open_for_pids(rings, attributes, selection, bytes)
-                                           : open_for_host(rings, attributes, selection->cgroup_path, bytes);
+    int r = selection->kind == SELECT_PIDS
+                ? open_for_pids(rings, attributes, selection, bytes)
+                : open_for_host(rings, attributes, selection->cgroup_path, bytes);
     if (r < 0)
         perf_rings_close(rings);
     return r;

@@ -20,8 +20,8 @@ struct perf_rings {
 
 /*
  * For chosen PIDs, the events are their threads' own and are inherited, which an ordinary user may
- * have. They keep to a cgroup only if its hierarchy has the perf_event controller. Leaves nothing open if it fails; -ENOBUFS
- * means that rings of this size may not be locked in memory.
+ * have. They keep to a cgroup only if its hierarchy has the perf_event controller. Leaves nothing
+ * open if it fails; -ENOBUFS means that rings of this size may not be locked in memory.
  */
 int perf_rings_open(struct perf_rings *rings, struct perf_event_attr attributes,
                     const struct selection *selection, size_t bytes);

@@ -28,7 +28,16 @@ def installed():
 
 
 def record_python(folder, *prefix, seconds=0.4, frequency=199):
-    command = ("./stackweave", "record", "-f", frequency, "-o", "x.folded", "--", "/usr/bin/python3")
+    command = (
+        "./stackweave",
+        "record",
+        "-f",
+        frequency,
+        "-o",
+        "x.folded",
+        "--",
+        "/usr/bin/python3",
+    )
     result = run(*prefix, *command, "-B", "shares.py", seconds, cwd=folder)
     profile = Profile.read(folder / "x.folded", result.stderr)
     assert profile.share("run_[p]", "spin_[p]") > 50, profile
