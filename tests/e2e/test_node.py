@@ -170,8 +170,8 @@ def test_workers(node, tmp_path):
     expect_sound(profile)
     for job, root in (
         ("inMain", "node::Start"),
-        ("inFirst", "start_thread"),
-        ("inSecond", "start_thread"),
+        ("inFirst", "node::worker::Worker::Run"),
+        ("inSecond", "node::worker::Worker::Run"),
     ):
         busy = profile.under(f"{job}_[js]")
         assert busy.total > 150, profile

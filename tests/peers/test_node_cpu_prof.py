@@ -7,13 +7,12 @@ most often a write. Such a sample arrives late, so only those that are on time c
 """
 
 import json
-import subprocess
 from collections import Counter
 
 import nodes
 import pprof
 import pytest
-from harness import cpu_seconds, recording, started, wait_until
+from harness import cpu_seconds, record, recording, started, wait_until
 from nodes import expect_sound
 
 V8_DEPTH_MAX = 255
@@ -23,9 +22,9 @@ UNSEEN = {"v8::internal::Heap::CollectGarbage", "node::ReallyExit"}  # which wri
 node = nodes.fixture()
 
 
-def our_stacks(path, pid):
+def our_stacks(path):
     for sample in pprof.read(path).samples:
-        if sample.labels["tid"] == pid and UNSEEN.isdisjoint(sample.names):
+        if sample.labels["tid"] == sample.labels["pid"] and UNSEEN.isdisjoint(sample.names):
             frames = [frame for frame in sample.frames if frame.kind == "javascript" and frame.file]
             yield [(frame.file, frame.first_line) for frame in frames], sample.weight
 
@@ -55,8 +54,8 @@ def shares_of(stacks):
     return total, own
 
 
-def compare(folder, pid):
-    ours, our_own = shares_of(our_stacks(folder / "profile.pb.gz", pid))
+def compare(folder):
+    ours, our_own = shares_of(our_stacks(folder / "profile.pb.gz"))
     theirs, their_own = shares_of(their_stacks(next(folder.glob("*.cpuprofile"))))
     worst = {}
     for title, rankings in ("total", (ours, theirs)), ("own", (our_own, their_own)):
@@ -76,25 +75,21 @@ def flags(node, tmp_path):
     return "--cpu-prof", f"--cpu-prof-dir={tmp_path}"
 
 
-def recording_of(folder, process):
-    return recording(folder, "-p", process.pid, "-o", folder / "profile.pb.gz", frequency=999)
-
-
 def test_tsc(node, flags, tmp_path):
-    with (
-        started(*nodes.tsc(node, *flags), stdout=subprocess.DEVNULL) as compiler,
-        recording_of(tmp_path, compiler) as session,
-    ):
-        compiler.wait(600)
-        expect_sound(session.stop())
-    compare(tmp_path, compiler.pid)
+    command = "-o", tmp_path / "profile.pb.gz", "--", *nodes.tsc(node, *flags)
+    expect_sound(record(tmp_path, *command, frequency=999, check=False, timeout=900))
+    compare(tmp_path)
 
 
 def test_express(node, flags, tmp_path):
-    with nodes.express(node, *flags) as (server, load), recording_of(tmp_path, server) as session:
+    output = "-o", tmp_path / "profile.pb.gz"
+    with (
+        nodes.express(node, *flags) as (server, load),
+        recording(tmp_path, "-p", server.pid, *output, frequency=999) as session,
+    ):
         with started("chrt", "--batch", 0, *load):  # or it would take the CPU at each write
             wait_until(lambda: cpu_seconds(server.pid) > 10, 600)
         expect_sound(session.stop())
         server.terminate()
         server.wait(120)
-    compare(tmp_path, server.pid)
+    compare(tmp_path)

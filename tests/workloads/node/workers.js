@@ -5,7 +5,8 @@ const { Worker, isMainThread, workerData } = require("worker_threads");
 
 function spin(seconds) {
   let total = 0;
-  while (process.cpuUsage().user < seconds * 1e6)
+  const end = process.cpuUsage().user + seconds * 1e6;
+  while (process.cpuUsage().user < end)
     for (let i = 0; i < 200000; i++) total = (total + (i % 7)) & 0xffff;
   return total;
 }
@@ -17,7 +18,7 @@ const jobs = {
 };
 
 if (isMainThread) {
-  const seconds = process.cpuUsage().user / 1e6 + Number(process.argv[2]);
+  const seconds = Number(process.argv[2]);
   let online = 0;
   for (const job of ["inFirst", "inSecond"])
     new Worker(__filename, { workerData: { job, seconds } }).on("online", () => {
