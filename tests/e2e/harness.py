@@ -1,6 +1,7 @@
 """Runs stackweave as a user would, and reads what it wrote."""
 
 import contextlib
+import errno
 import os
 import signal
 import socket
@@ -222,8 +223,18 @@ def own_cgroup(controller=""):
             yield cgroup
         finally:
             for folder, _, _ in os.walk(cgroup, topdown=False):
-                wait_until(lambda folder=folder: not Path(folder, "cgroup.procs").read_text())
-                os.rmdir(folder)
+                wait_until(lambda folder=folder: remove_if_empty(folder))
+
+
+def remove_if_empty(cgroup):
+    """A cgroup stays busy until its last thread has gone, which may be after its last process."""
+    try:
+        os.rmdir(cgroup)
+    except OSError as error:
+        if error.errno != errno.EBUSY:
+            raise
+        return False
+    return True
 
 
 def inside(cgroup):
