@@ -189,18 +189,28 @@ u32 ruby_find_shapes(struct module *module)
     return 0;
 }
 
+static void add_globals(struct module *module, struct address_range function,
+                        struct ruby_data_references *to)
+{
+    struct reader reader = {.module = module, .next = function.start};
+    while (reader.next < function.end && to->count < RUBY_DATA_REFERENCES_MAX && read_next(&reader))
+        if (global_operand(&reader) && reader.instruction.mnemonic != ZYDIS_MNEMONIC_CALL)
+            to->addresses[to->count++] = global_operand(&reader);
+}
+
+/* The lookup is up to two calls away, by how much the compiler has inlined. */
 struct ruby_data_references ruby_find_symbol_data(struct module *module)
 {
     struct ruby_data_references found = {0};
     struct address_range lookup = function_at(module, exported(module, "rb_id2str"));
     struct callees callees = callees_of(module, lookup);
-    for (size_t i = 0; i <= callees.count; i++) {
-        struct address_range function = i == 0 ? lookup : callees.functions[i - 1];
-        struct reader reader = {.module = module, .next = function.start};
-        while (reader.next < function.end && found.count < RUBY_DATA_REFERENCES_MAX &&
-               read_next(&reader))
-            if (global_operand(&reader) && reader.instruction.mnemonic != ZYDIS_MNEMONIC_CALL)
-                found.addresses[found.count++] = global_operand(&reader);
+    add_globals(module, lookup, &found);
+    for (size_t i = 0; i < callees.count; i++)
+        add_globals(module, callees.functions[i], &found);
+    for (size_t i = 0; i < callees.count && found.count < RUBY_DATA_REFERENCES_MAX; i++) {
+        struct callees inner = callees_of(module, callees.functions[i]);
+        for (size_t j = 0; j < inner.count; j++)
+            add_globals(module, inner.functions[j], &found);
     }
     return found;
 }

@@ -32,4 +32,7 @@ def test_sinatra_on_puma(puma, tmp_path):
     assert under(profile, "Sinatra::Templates#erb", "Enumerable#sort_by").total > 0
 
     stored = pprof.read(tmp_path / "profile.pb.gz")
-    assert {frame.module for frame in stored.frames("Puma::Server#process_client_[rb]")} == {"puma"}
+    ((file, module),) = {(f.file, f.module) for f in stored.frames(f"{calls[0]}_[rb]")}
+    assert file.endswith("/puma/server.rb")
+    # Debian 11 does not install Puma as a gem.
+    assert module == ("puma" if "/gems/" in file else "server")

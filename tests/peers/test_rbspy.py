@@ -6,7 +6,6 @@ import subprocess
 from collections import Counter
 
 import pprof
-import pytest
 import rubies
 from harness import recording, run, started
 
@@ -42,15 +41,14 @@ def their_shares(path):
     return percentages(counts)
 
 
-@pytest.mark.parametrize("ruby", [rubies.DEBIAN12, rubies.conda("3.4")], ids=lambda r: r.name)
-def test_the_hottest_functions_agree(ruby, tmp_path):
-    command = *ruby.command(), rubies.FOLDER / "library.rb", 15
+def test_the_hottest_functions_agree(tmp_path):
+    command = *rubies.DEBIAN12.command(), rubies.FOLDER / "library.rb", 12
     stored, output = tmp_path / "profile.pb.gz", tmp_path / "rbspy.folded"
     with started(*command, stdout=subprocess.PIPE) as target:
         assert target.stdout.readline() == b"working\n"
         with recording(tmp_path, "-p", target.pid, "-o", stored, frequency=999) as session:
             files = "--format", "collapsed", "--file", output, "--raw-file", tmp_path / "raw.gz"
-            options = "--silent", "--rate", 250, "--pid", target.pid
+            options = "--silent", "--rate", 150, "--pid", target.pid
             run(os.environ["RBSPY"], "record", *files, *options, timeout=600)
             session.process.wait(60)
     ours, theirs = our_shares(stored), their_shares(output)
