@@ -104,6 +104,16 @@ INLINE bool java_leave_sized_stub(const struct walk *walk, u64 code, u64 size)
     return java_leave_doubtful_frame(walk, size, state) == WALK_ON;
 }
 
+INLINE bool java_leave_adapter(const struct walk *walk, u64 code)
+{
+    u64 sp = walk->cursor.registers[REGISTER_SP], fp = walk->cursor.registers[REGISTER_FP];
+    if (!java_adapter_has_sender_sp(code, walk->cursor.pc) &&
+        java_try_caller(walk_stack_word(sp), sp + WORD_BYTES, fp))
+        return true;
+    return java_leave_entry() ||
+           java_try_caller(walk->cursor.registers[JAVA_REGISTER_ENTRY_RETURN], sp, fp);
+}
+
 ROUTINE int java_stub_step(u64 blob)
 {
     struct walk *walk = walk_current();
@@ -128,12 +138,8 @@ ROUTINE int java_stub_step(u64 blob)
         return WALK_ON;
     if (name == JAVA_NAME_ROUTINES && java_leave_routine())
         return WALK_ON;
-    if (name == JAVA_NAME_ADAPTERS && walk->cursor.interrupted) {
-        u64 sp = walk->cursor.registers[REGISTER_SP], fp = walk->cursor.registers[REGISTER_FP];
-        if (java_try_caller(walk_stack_word(sp), sp + WORD_BYTES, fp) || java_leave_entry() ||
-            java_try_caller(walk->cursor.registers[JAVA_REGISTER_ENTRY_RETURN], sp, fp))
-            return WALK_ON;
-    }
+    if (name == JAVA_NAME_ADAPTERS && walk->cursor.interrupted && java_leave_adapter(walk, code))
+        return WALK_ON;
     if (size && java_leave_sized_stub(walk, code, size))
         return WALK_ON;
     return java_scan_for_stub_caller(walk->cursor.registers[REGISTER_SP], blob, blob_size);

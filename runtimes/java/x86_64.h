@@ -48,6 +48,9 @@ enum java_frame_state {
 #define OP_GROW_STACK 0xec8148   /* sub rsp, imm; with OP_SHORT_FORM, imm8 */
 #define OP_SHRINK_STACK 0xc48148 /* add rsp, imm; likewise */
 #define OP_SHORT_FORM 0x000200
+#define OP_POP_AND_NOTE_SP 0x8b4c58 /* pop rax; mov r13, rsp */
+#define OP_NOTE_SP 0x6c8d4c         /* lea r13, [rsp + 8] */
+#define ADAPTER_CODE_BYTES 240
 
 /* Three bytes of the code in the scratch area. */
 INLINE u32 java_code_at(const struct walk *walk, u64 offset)
@@ -124,6 +127,19 @@ ROUTINE int java_frame_state(u64 pc, u32 in_prologue)
         at += (u32)java_poll_length(code);
     }
     return JAVA_FRAME_WHOLE;
+}
+
+/* Whether an adapter to the interpreter has noted its caller's stack pointer by `pc`. */
+ROUTINE int java_adapter_has_sender_sp(u64 code, u64 pc)
+{
+    struct walk *walk = walk_current();
+    u64 length = LESSER(pc - code, ADAPTER_CODE_BYTES);
+    if (!walk || !walk_read_scratch(walk, length, pc - length))
+        return false;
+    for (u32 i = 0; i < ADAPTER_CODE_BYTES && i + 4 <= length; i++)
+        if (java_code_at(walk, i) == OP_POP_AND_NOTE_SP || java_code_at(walk, i) == OP_NOTE_SP)
+            return true;
+    return false;
 }
 
 /* C2's stubs begin with: sub rsp, imm32; mov [rsp + disp], rbp */

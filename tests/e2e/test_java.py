@@ -44,7 +44,7 @@ COLLECTORS = {
     "default": ([], "GC|G1|Scavenge|DefNew|Collect"),
     "parallel": (["-XX:+UseParallelGC"], "PSPromotionManager|PSScavenge"),
     "serial": (["-XX:+UseSerialGC"], "DefNewGeneration"),
-    "z": (["-XX:+UnlockExperimentalVMOptions", "-XX:+UseZGC"], "ZMark|ZRelocate"),
+    "z": (["-XX:+UnlockExperimentalVMOptions", "-XX:+UseZGC"], "[XZ](Mark|Relocate)"),
 }
 
 java = javas.fixture()
