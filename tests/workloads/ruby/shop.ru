@@ -8,7 +8,8 @@ class Order
   attr_reader :items
 
   def fill(count)
-    @items = heavy(count) + medium(count) + light(count)
+    @items = []
+    count.times { @items.concat(heavy(1)).concat(medium(1)).concat(light(1)) }
     self
   end
 
