@@ -124,7 +124,7 @@ static int split_lines(struct folded_reader *reader, char *text)
             continue;
         }
         char *count = last_word(line);
-        bool counted = count > line && is_count(count);
+        bool counted = is_count(count);
         /* A process's name may start with a #, but a comment has no frames. */
         if (!*line || (*line == '#' && !(counted && strchr(line, ';'))))
             continue;
@@ -133,8 +133,10 @@ static int split_lines(struct folded_reader *reader, char *text)
                           "the line ends with \"%.40s\", not a space and a whole count; give a "
                           "page, pprof, or lines such as `main;parse 12`",
                           count);
-        count[-1] = '\0';
-        ARRAY_PUSH(reader->lines, (struct line){trimmed(line), strtod(count, NULL), number});
+        double samples = strtod(count, NULL);
+        /* The stack may be empty, as py-spy's is while an interpreter starts. */
+        *count = '\0';
+        ARRAY_PUSH(reader->lines, (struct line){trimmed(line), samples, number});
         doubles += last_word(line) > line && is_count(last_word(line));
     }
     if (doubles > 0 && doubles == reader->lines.count)

@@ -81,6 +81,24 @@ static bool cut_place(char *name, const char *separator, const char *ending, str
     return true;
 }
 
+static void cut_origin(char *name, struct frame *frame)
+{
+    if (cut_place(name, " (", ")", frame) ||
+        (frame->kind == FRAME_PHP && cut_place(name, " ", "", frame)))
+        return;
+    if (cut_place(name, " - ", "", frame) || cut_ending(name, " - (unknown)")) {
+        frame->kind = FRAME_RUBY;
+        return;
+    }
+    /* A library, or a file with no line. */
+    char *start = last_of(name, " (");
+    bool is_library = start && strstr(start, ".so");
+    if (start && (is_library || text_ends_with(start, ".py)")) && cut_ending(start, ")")) {
+        *start = '\0';
+        *(is_library ? &frame->module : &frame->file) = start + strlen(" (");
+    }
+}
+
 /* Such as java/lang/Thread.run, but not net/http.Serve. */
 static bool looks_like_java(const char *name)
 {
@@ -105,9 +123,8 @@ void names_read_foreign(char *name, struct frame *frame)
             frame->tier = foreign_suffixes[i].tier;
             frame->inlined = foreign_suffixes[i].inlined;
         }
-    if (!frame->file && !cut_place(name, " (", ")", frame) && !cut_place(name, " - ", "", frame) &&
-        frame->kind == FRAME_PHP)
-        (void)cut_place(name, " ", "", frame);
+    if (!frame->file)
+        cut_origin(name, frame);
 
     const char *file = frame->kind == FRAME_NATIVE && frame->file ? frame->file : "";
     for (size_t i = 0; i < LENGTH(source_endings); i++)

@@ -31,7 +31,7 @@ export const KINDS = new Map([
 ]);
 
 /** By `enum sample_kind`, of which the first is on CPU. */
-export const WAITS = ["", "Run queue", "Disk", "Network", "Locks", "Sleep", "Other"];
+export const WAITS = ["", "Run queue", "Disk", "Network", "Lock", "Sleep", "Other"];
 
 /** Steps of hue and lightness for a kind's packages, hottest first. Neighbours differ most. */
 const SHADES = [

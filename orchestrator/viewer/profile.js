@@ -55,7 +55,7 @@ function hashOfText(text) {
 }
 
 class FrameTable {
-  /** @param {boolean} byFile whether scripts' functions of one name are told apart by their files */
+  /** @param {boolean} byFile whether functions of one name are told apart by script or binary */
   constructor(byFile) {
     this.byFile = byFile;
     /** @type {Frame[]} */
@@ -71,8 +71,8 @@ class FrameTable {
   /** @param {import("./classify.js").Origin} origin */
   routine(origin) {
     const { name, kind } = origin;
-    const file = this.byFile && kind > Kind.JAVA ? fileName(origin.file) : "";
-    const key = `${kind === Kind.GO ? Kind.NATIVE : kind} ${name} ${file}`;
+    const home = kind > Kind.JAVA ? origin.file : kind === Kind.NATIVE ? origin.module : "";
+    const key = `${kind === Kind.GO ? Kind.NATIVE : kind} ${name} ${this.byFile ? fileName(home) : ""}`;
     let routine = this.routines.get(key);
     if (!routine) {
       routine = {
@@ -82,10 +82,11 @@ class FrameTable {
         kind,
         package: packageOf(origin),
         rank: 0,
-        runtime: isRuntime(origin),
+        runtime: true,
       };
       this.routines.set(key, routine);
     }
+    routine.runtime &&= isRuntime(origin);
     return routine;
   }
 

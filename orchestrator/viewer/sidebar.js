@@ -1,6 +1,7 @@
 // The lists that choose samples, and the legend.
 import { button, byId, element, refill, swatch } from "./dom.js";
 import { KINDS, Palette } from "./kinds.js";
+import { showLatencies } from "./latency.js";
 import { FILTERS } from "./state.js";
 import { describeTime, percent, signedPercent } from "./words.js";
 
@@ -113,6 +114,7 @@ function showFilters(view, state) {
  */
 export function showSidebar(view, state) {
   showList(view, state, "wait", ["zoom"]);
+  showLatencies(view.profile, state.get("wait"));
   showList(view, state, "service", ["zoom", ...FILTERS.keys()]);
   showFilters(view, state);
 }

@@ -161,6 +161,7 @@ export class Timeline {
               timeStyle: step < MINUTE ? "medium" : "short",
             });
       context.fillRect(Math.round(this.xOf(time)), floor, 1, AXIS_HEIGHT - 4);
+      if (this.xOf(time) + 4 + context.measureText(label).width > this.canvas.clientWidth) break;
       context.fillText(label, this.xOf(time) + 4, floor + AXIS_HEIGHT / 2 + 1);
     }
   }

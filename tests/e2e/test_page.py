@@ -199,10 +199,10 @@ def test_hide_runtime_moves_children_up(show):
     others = [
         Frame("[truncated]", "marker"),
         *of("/jdk/lib/server/libjvm.so", "G1ParTask::work"),
-        *of("/usr/sbin/php-fpm8.2", "php_execute_script"),
+        *of("/usr/sbin/php-fpm8.2", "main", "php_execute_script"),
         *of("/usr/lib/libruby-3.1.so.3.1.2", "gc_mark"),
         *of("/usr/bin/node", "uv_run"),
-        *of("/usr/bin/node_exporter", "collect"),
+        *of("/usr/bin/node_exporter", "main"),
         *of("/usr/lib/libcrypto.so.3", "SHA1"),
     ]
     page = show([sample(5, *python), sample(3, *go), sample(2, *others)])
@@ -211,7 +211,7 @@ def test_hide_runtime_moves_children_up(show):
     assert page.column(0.1) == ["shop", "handle_[p]", "inflate"]
     assert page.hover(0.1, 3)["Self"].startswith("50.0%")
     assert page.column(0.6) == ["shop", "main.work"]
-    assert page.column(0.9) == ["shop", "[truncated]", "collect", "SHA1"]
+    assert page.column(0.9) == ["shop", "[truncated]", "main", "SHA1"]
 
 
 def test_the_inverted_graph_starts_at_the_innermost_frames(show):
@@ -323,14 +323,20 @@ def test_a_comparison_colours_shares_that_grew_and_shrank(open_page, tmp_path):
     assert page.texts("#functions tr")[0] == "40.0% +30.0% 40.0% +30.0% grew Native"
 
 
-def test_waits_are_split_by_kind_and_given_as_time(show):
+def test_waits_are_split_by_kind_and_given_as_time(open_page, tmp_path):
     schedule = Frame("schedule_[k]", "kernel")
-    page = show([wait(300, 2, "disk", "save", schedule), wait(100, 4, "lock", "enter", schedule)])
+    waits = [wait(300, 2, "disk", "save", schedule), wait(100, 4, "lock", "enter", schedule)]
+    facts = {"latency_disk": "0,0,0,0,0,0,0,0,0,0,3000", "latency_lock": "0,0,0,7,0,2"}
+    profile = pprof.Profile(waits, 10**18, period=1000, facts=facts)
+    page = open_page("view", pprof.write(tmp_path / "waits", profile))
+    assert page.texts("#shortest, #longest") == ["8 µs", "1 ms"]
     assert page.text("#facts").startswith("4.00 s of waiting")
-    assert page.texts("#waits button")[1:] == ["Disk 3.00 s 75.0%", "Locks 1.00 s 25.0%"]
+    assert page.texts("#waits button")[1:] == ["Disk 3.00 s 75.0%", "Lock 1.00 s 25.0%"]
     assert page.column(0.1) == ["shop", "[wait: disk]", "save", "schedule_[k]"]
     page.press("#waits button", 2)
     assert page.hover(0.1, 3)["Total"] == "100.0% (1.00 s)"
+    bars = [bar.accessible_name for bar in page.driver.find_elements(By.CSS_SELECTOR, "#latency i")]
+    assert bars == ["Up to 8 µs: 7", "Up to 16 µs: 0", "Up to 32 µs: 2"]
 
 
 def test_counts_alone_are_not_shown_as_time(open_page, tmp_path):
@@ -383,7 +389,7 @@ def test_what_is_too_narrow_to_draw_can_be_reached(show):
 
 def test_200000_stacks_open_in_two_seconds_and_zoom_in_a_tenth(browser, tmp_path):
     chance = random.Random(1)
-    names = [f"com.shop.p{i % 40}.Class{i}.method_[j]" for i in range(20_000)]
+    names = [f"p{i % 40}.C{i}_[j]" for i in range(20_000)]
     lines = []
     for index in range(2000):
         trunk = ";".join(
