@@ -8,6 +8,7 @@
 #include "orchestrator/inputs/history.h"
 #include "orchestrator/outputs/output.h"
 #include "orchestrator/outputs/summary.h"
+#include "orchestrator/outputs/wait_report.h"
 #include "orchestrator/profile/combine.h"
 #include "orchestrator/profile/tables.h"
 
@@ -62,6 +63,7 @@ static struct history_query query_of(const struct settings *settings)
         .since = settings->since,
         .until = settings->until,
         .every_window = settings->every_window,
+        .off_cpu = settings->off_cpu,
     };
 }
 
@@ -104,7 +106,10 @@ static int deliver(struct viewing *viewing)
             result = EXIT_FAILURE;
         else
             log_info("wrote %s", output_path(*output));
-    summary_print(profile, SUMMARY_ROWS, stdout);
+    if (profile_is_off_cpu(profile) && !profile_is_comparison(profile))
+        wait_report_print(profile, stdout);
+    else
+        summary_print(profile, SUMMARY_ROWS, stdout);
     return result;
 }
 

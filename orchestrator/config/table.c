@@ -73,6 +73,8 @@ const struct option_row option_rows[] = {
      "a history up to this time"},
     {"split", 0, "TIME", parse_moment, FIELD(split), FOR_DIFF, 0, NULL,
      "compare one history before and after this time"},
+    {"off-cpu", 0, NULL, parse_switch, FIELD(off_cpu), FOR_VIEW | FOR_DIFF, 0, NULL,
+     "a history's waits, not its CPU time"},
     {"every-window", 0, NULL, parse_switch, FIELD(every_window), FOR_VIEW | FOR_DIFF, 0, NULL,
      "read all of a long history, not an even sample of it"},
     {"interval", 'i', "SECONDS", parse_window, FIELD(interval), FOR_TOP, 0, "1",

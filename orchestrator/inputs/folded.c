@@ -11,6 +11,7 @@
 #include "orchestrator/inputs/names.h"
 #include "orchestrator/inputs/readers.h"
 #include "orchestrator/profile/tables.h"
+#include "orchestrator/profile/waits.h"
 
 #define ASSUMED_PERIOD (10 * MILLISECOND)
 #define PROCESS_NAME_MAX 15
@@ -153,7 +154,7 @@ static bool may_start_with_process(const char *stack)
     while (length > 0 && stack[length] && strchr(BLANKS, stack[length - 1]))
         length--;
     return strchr(stack, ';') && length <= PROCESS_NAME_MAX && !memmem(stack, length, "_[", 2) &&
-           !memmem(stack, length, ".py:", 4);
+           !memmem(stack, length, ".py:", 4) && !memmem(stack, length, " - ", 3);
 }
 
 static const char *innermost(const char *stack)
@@ -168,7 +169,7 @@ static void survey(struct folded_reader *reader)
     reader->waits = reader->lines.count > 0;
     ARRAY_FOREACH(line, reader->lines) {
         reader->has_process &= reader->header || may_start_with_process(line->stack);
-        reader->waits &= names_wait_kind(innermost(line->stack)) != SAMPLE_ON_CPU;
+        reader->waits &= wait_of_marker(innermost(line->stack)) != SAMPLE_ON_CPU;
     }
     reader->foreign = reader->header || !reader->has_process;
     if (reader->waits)
@@ -194,7 +195,7 @@ static char *next_field(char **rest)
 static int add_line(struct folded_reader *reader, const struct line *line, u64 weight)
 {
     char *rest = line->stack;
-    enum sample_kind kind = reader->waits ? names_wait_kind(innermost(rest)) : SAMPLE_ON_CPU;
+    enum sample_kind kind = reader->waits ? wait_of_marker(innermost(rest)) : SAMPLE_ON_CPU;
     struct label labels[] = {{"container", NULL}, {"service", NULL}};
     struct sample_owner owner = {.labels = labels, .label_count = LENGTH(labels)};
     const char *index = reader->has_index ? next_field(&rest) : "0";

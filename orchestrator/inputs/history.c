@@ -2,6 +2,8 @@
  * The time is cut into slices, one for each step of the page's timeline, and a slice's windows are
  * added up under one label. A week holds more than a page can, so of a long history only a part of
  * each slice is read, spread evenly over it, and weighted to stand for the rest.
+ *
+ * A window's waits, if the agent took any, are in a second file, named a millisecond later.
  */
 #include "orchestrator/inputs/history.h"
 
@@ -23,6 +25,7 @@
 #define READ_BYTES_MAX (12 * MIB)
 
 struct history {
+    const struct history_query *query;
     char *folder;
     ARRAY(struct spooled) windows; /* those in the range, oldest first */
     u64 bytes;
@@ -39,8 +42,23 @@ static void history_done(struct history *history)
     profile_sum_done(&history->sum);
 }
 
-static int list_windows(struct history *history, const struct history_query *query)
+static void note_file(struct history *history, u64 start, u64 bytes)
 {
+    size_t count = history->windows.count;
+    struct spooled *last = count ? &history->windows.items[count - 1] : NULL;
+    if (last && start == last->start + 1) {
+        if (!history->query->off_cpu)
+            return;
+        history->bytes -= last->bytes;
+        history->windows.count--;
+    }
+    ARRAY_PUSH(history->windows, (struct spooled){.start = start, .bytes = bytes});
+    history->bytes += bytes;
+}
+
+static int list_windows(struct history *history)
+{
+    const struct history_query *query = history->query;
     struct dirent **entries;
     int count = or_errno(scandir(history->folder, &entries, NULL, alphasort));
     if (count < 0)
@@ -57,9 +75,7 @@ static int list_windows(struct history *history, const struct history_query *que
             (query->until && start >= query->until / MILLISECOND)) {
             history->outside++;
         } else if (stat(path, &file) == 0 && S_ISREG(file.st_mode)) {
-            ARRAY_PUSH(history->windows,
-                       (struct spooled){.start = start, .bytes = (u64)file.st_size});
-            history->bytes += (u64)file.st_size;
+            note_file(history, start, (u64)file.st_size);
         }
     }
     free((void *)entries);
@@ -73,6 +89,7 @@ static int list_windows(struct history *history, const struct history_query *que
                      history->folder);
 }
 
+/* Returns how many windows were read. One of the other sort counts as empty. */
 static int add_window(const struct history *history, const struct spooled *window,
                       struct profile_sum *slice, u64 *length)
 {
@@ -85,9 +102,8 @@ static int add_window(const struct history *history, const struct spooled *windo
     int r = input_read_file(path, &profile);
     if (r < 0)
         return r;
-    if (!profile_sum_add(slice, profile, (struct label){0}, 1))
-        return log_error(-EBADMSG, "%s mixes CPU time with waits in its folder; move it away",
-                         path);
+    if (profile_is_off_cpu(profile) == history->query->off_cpu)
+        (void)profile_sum_add(slice, profile, (struct label){0}, 1);
     *length = profile->times.duration;
     return 1;
 }
@@ -106,18 +122,16 @@ static int add_slice(struct history *history, const struct spooled *windows, siz
             return r;
         read += (size_t)r;
     }
-    if (read == 0)
-        return 0;
     history->read += read;
+    if (!slice.profile)
+        return 0;
     struct profile_times *times = &slice.profile->times;
     times->start = windows[0].start * MILLISECOND;
     times->duration = (windows[count - 1].start - windows[0].start) * MILLISECOND + length;
     AUTO_FREE char *span = format_text("%" PRIu64 "+%" PRIu64, windows[0].start,
                                        GREATER(times->duration / MILLISECOND, 1));
-    if (!profile_sum_add(&history->sum, slice.profile, (struct label){WINDOW_LABEL, span},
-                         wanted < count ? (double)count / (double)read : 1))
-        return log_error(-EBADMSG, "%s mixes CPU time with waits; keep them in two folders",
-                         history->folder);
+    (void)profile_sum_add(&history->sum, slice.profile, (struct label){WINDOW_LABEL, span},
+                          wanted < count ? (double)count / (double)read : 1);
     return 0;
 }
 
@@ -141,12 +155,12 @@ static int add_slices(struct history *history)
 int history_read(const char *folder, const struct history_query *query, struct profile **ret)
 {
     CLEANUP(history_done)
-    struct history history = {.folder = format_text("%s/" HISTORY_FOLDER, folder)};
+    struct history history = {.query = query, .folder = format_text("%s/" HISTORY_FOLDER, folder)};
     if (access(history.folder, F_OK) < 0) {
         free(history.folder);
         history.folder = duplicate_text(folder);
     }
-    int r = list_windows(&history, query);
+    int r = list_windows(&history);
     if (r < 0)
         return r;
     bool too_long = !query->every_window && history.bytes > READ_BYTES_MAX;
@@ -155,7 +169,9 @@ int history_read(const char *folder, const struct history_query *query, struct p
     if (r < 0)
         return r;
     if (!history.sum.profile)
-        return log_error(-ENOENT, "the windows in %s were removed meanwhile; try again", folder);
+        return log_error(-ENOENT, "%s holds no %s", folder,
+                         query->off_cpu ? "waits from that time; set off-cpu = on for the agent"
+                                        : "CPU time from that time; try --off-cpu");
 
     if (too_long && history.read < history.windows.count) {
         AUTO_FREE char *note = format_text("Estimated from %zu of %zu windows, spread evenly. To "

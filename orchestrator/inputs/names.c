@@ -4,8 +4,7 @@
 
 #include "native/base/text.h"
 #include "orchestrator/profile/tables.h"
-
-#define WAIT_START "[wait: "
+#include "orchestrator/profile/waits.h"
 
 static const struct {
     const char *suffix;
@@ -37,7 +36,7 @@ static bool cut_ending(char *text, const char *ending)
 
 static bool is_marker(const char *name)
 {
-    return strcmp(name, "[truncated]") == 0 || text_starts_with(name, WAIT_START) ||
+    return strcmp(name, "[truncated]") == 0 || wait_of_marker(name) != SAMPLE_ON_CPU ||
            text_starts_with(name, "[Profiling ") ||
            (*name == '[' && text_ends_with(name, " frames missed]"));
 }
@@ -136,18 +135,4 @@ void names_read_foreign(char *name, struct frame *frame)
         frame->kind = FRAME_JAVA;
     if (frame->kind == FRAME_JAVA)
         spell_java(name);
-}
-
-enum sample_kind names_wait_kind(const char *name)
-{
-    static const char *const words[SAMPLE_OTHER_WAIT] = {
-        [SAMPLE_RUN_QUEUE] = "queue", [SAMPLE_DISK] = "disk",   [SAMPLE_NETWORK] = "network",
-        [SAMPLE_LOCK] = "lock",       [SAMPLE_SLEEP] = "sleep",
-    };
-    if (!text_starts_with(name, WAIT_START))
-        return SAMPLE_ON_CPU;
-    enum sample_kind kind = SAMPLE_RUN_QUEUE;
-    while (kind < SAMPLE_OTHER_WAIT && !strstr(name, words[kind]))
-        kind++;
-    return kind;
 }

@@ -11,6 +11,3 @@ void names_read_suffix(char *name, struct frame *frame);
  * files and lines. The frame's texts then point into `name`.
  */
 void names_read_foreign(char *name, struct frame *frame);
-
-/* The kind of wait that a frame such as `[wait: disk]` stands for, else SAMPLE_ON_CPU. */
-enum sample_kind names_wait_kind(const char *name);

@@ -8,9 +8,9 @@
 #include "native/base/text.h"
 #include "orchestrator/inputs/names.h"
 #include "orchestrator/inputs/readers.h"
-#include "orchestrator/profile/combine.h"
 #include "orchestrator/profile/pprof.pb-c.h"
 #include "orchestrator/profile/tables.h"
+#include "orchestrator/profile/waits.h"
 
 #define ASSUMED_PERIOD (10 * MILLISECOND)
 #define WIRE_VARINT 0
@@ -234,7 +234,7 @@ static int read_sample(struct pprof_reader *reader, size_t index, u64 *whole)
     enum sample_kind kind = reader->kind;
     if (kind != SAMPLE_ON_CPU && reader->stack.count > 0) {
         enum sample_kind marked =
-            names_wait_kind(profile_frame(reader->profile, reader->stack.items[0]).name);
+            wait_of_marker(profile_frame(reader->profile, reader->stack.items[0]).name);
         kind = marked == SAMPLE_ON_CPU ? kind : marked;
     }
     if (value > 0)

@@ -1,6 +1,7 @@
 #include "orchestrator/profile/combine.h"
 
 #include "orchestrator/profile/tables.h"
+#include "orchestrator/profile/waits.h"
 
 static void widen_times(struct profile_times *sum, const struct profile_times *part)
 {
@@ -11,7 +12,25 @@ static void widen_times(struct profile_times *sum, const struct profile_times *p
         sum->duration = dated ? end - sum->start : sum->duration + part->duration;
     else
         sum->duration = 0;
-    sum->period = LESSER(sum->period, part->period);
+}
+
+/* One with no samples has no say. */
+static u64 joint_period(const struct profile *sum, const struct profile *part)
+{
+    if (interner_count(&part->samples) == 0)
+        return sum->times.period;
+    if (interner_count(&sum->samples) == 0)
+        return part->times.period;
+    return LESSER(sum->times.period, part->times.period);
+}
+
+static void add_latencies(struct latencies *sum, const struct profile *part, double scale)
+{
+    struct latencies own;
+    latencies_load(part, &own);
+    for (size_t kind = 0; kind < SAMPLE_KIND_COUNT; kind++)
+        for (size_t i = 0; i < LATENCY_BUCKETS; i++)
+            sum->counts[kind][i] += (u64)(LESSER((double)own.counts[kind][i] * scale, 1e18) + 0.5);
 }
 
 static void keep_agreed_facts(struct profile *sum, const struct profile *part)
@@ -55,6 +74,10 @@ static void copy_samples(struct profile *sum, const struct profile *part, struct
 bool profile_sum_add(struct profile_sum *sum, const struct profile *part, struct label label,
                      double scale)
 {
+    struct latencies latencies = {0};
+    if (sum->profile)
+        latencies_load(sum->profile, &latencies);
+    add_latencies(&latencies, part, scale);
     if (!sum->profile) {
         sum->profile = profile_new(&part->times);
         for (u32 i = 0; i < interner_count(&part->facts); i++)
@@ -65,8 +88,10 @@ bool profile_sum_add(struct profile_sum *sum, const struct profile *part, struct
         return false;
     } else {
         widen_times(&sum->profile->times, &part->times);
+        sum->profile->times.period = joint_period(sum->profile, part);
         keep_agreed_facts(sum->profile, part);
     }
+    latencies_store(&latencies, sum->profile);
     copy_samples(sum->profile, part, label, scale);
     return true;
 }

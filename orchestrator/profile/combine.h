@@ -19,8 +19,9 @@ struct profile_sum {
 
 /*
  * Adds a part's samples, with their weights multiplied by `scale`, and under `label` too if it has
- * a name. The sum spans all its parts, has the shortest of their periods, and the facts that they
- * agree on. Returns false, and adds nothing, if only one of the two is off CPU.
+ * a name. The sum spans all its parts, has the shortest of their periods, their waits' lengths, and
+ * the other facts that they agree on. Returns false, and adds nothing, if only one of the two is
+ * off CPU.
  */
 bool profile_sum_add(struct profile_sum *sum, const struct profile *part, struct label label,
                      double scale);

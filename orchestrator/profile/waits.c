@@ -41,6 +41,14 @@ const char *wait_title(enum sample_kind kind)
     return kinds[kind].title;
 }
 
+enum sample_kind wait_of_marker(const char *name)
+{
+    for (enum sample_kind kind = SAMPLE_RUN_QUEUE; kind < SAMPLE_KIND_COUNT; kind++)
+        if (strcmp(name, kinds[kind].marker) == 0)
+            return kind;
+    return SAMPLE_ON_CPU;
+}
+
 static const char *name_of(const struct profile *profile, u32 frame)
 {
     return profile_text(profile, profile_frame_row(profile, frame)->name);

@@ -13,6 +13,8 @@ struct latencies {
 
 /* Such as "run queue". */
 const char *wait_title(enum sample_kind kind);
+/* The kind that a frame such as `[wait: disk]` stands for, else SAMPLE_ON_CPU. */
+enum sample_kind wait_of_marker(const char *name);
 
 /*
  * Tells a wait's kind from its frames, and puts that kind's marker in place of the sampler's own

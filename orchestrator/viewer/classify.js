@@ -18,6 +18,7 @@ const RUNTIME_NAMES = anyOf(
 );
 const GO_RUNTIME = anyOf("(runtime|syscall)[./]|internal/(runtime|syscall)/|gogo$");
 const RUNTIME_SOURCES = anyOf("node:internal/|internal/|<frozen |<internal:");
+const PYTHON_PACKAGE = /.*\/(?:python[\d.]+t?|(?:site|dist)-packages)\/([^/]+)\//;
 
 /** @param {string} path */
 export function fileName(path) {
@@ -31,7 +32,7 @@ export function packageOf({ name, kind, module, file }) {
   if (kind === Kind.GO) return /^(?:[^[(]*\/)?[^./]*(?=\.)/.exec(name)?.[0] ?? "runtime";
   if (kind === Kind.JAVA) return /^(?:[a-z_]\w*\.){0,2}[a-z_]\w*(?=\.)/.exec(name)?.[0] ?? module;
   if (kind === Kind.NATIVE || module.startsWith("/")) return fileName(module);
-  if (kind === Kind.PYTHON && module) return module.split(".")[0];
+  if (kind === Kind.PYTHON && module) return PYTHON_PACKAGE.exec(file)?.[1] ?? module.split(".")[0];
   return module || (kind === Kind.KERNEL ? "" : fileName(file));
 }
 

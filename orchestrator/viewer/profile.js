@@ -71,8 +71,10 @@ class FrameTable {
   /** @param {import("./classify.js").Origin} origin */
   routine(origin) {
     const { name, kind } = origin;
-    const home = kind > Kind.JAVA ? origin.file : kind === Kind.NATIVE ? origin.module : "";
-    const key = `${kind === Kind.GO ? Kind.NATIVE : kind} ${name} ${this.byFile ? fileName(home) : ""}`;
+    // With its folder, since many a script is called __init__.py or index.js.
+    const script = kind > Kind.JAVA ? origin.file.split("/").slice(-2).join("/") : "";
+    const home = kind === Kind.NATIVE ? fileName(origin.module) : script;
+    const key = `${kind === Kind.GO ? Kind.NATIVE : kind} ${name} ${this.byFile ? home : ""}`;
     let routine = this.routines.get(key);
     if (!routine) {
       routine = {

@@ -210,7 +210,7 @@ def test_waits_keep_their_kinds_through_text_and_do_not_mix_with_cpu(folded, tmp
     assert lines[0] == "shop;get;[wait: lock] 10000"
     again = stored(save("\n".join(lines)))
     assert [(s.kind, s.weight) for s in again.samples] == [(4, PERIOD), (2, 3 * PERIOD)]
-    assert run(STACKWEAVE, "view", "waits").stdout.splitlines()[1] == " 75.0%   75.0%  save"
+    assert run(STACKWEAVE, "view", "waits").stdout.startswith("Waiting, disk: 0.030 s\n")
     assert "waits holds waits, unlike" in refusal("diff", save(OURS), "waits")
 
 
@@ -262,6 +262,21 @@ def test_a_history_is_cut_by_time(folded, tmp_path):
     window = sorted((state / "history").glob("*.gz"))[3]
     window.write_bytes(window.read_bytes()[:30])
     assert f"{window} is damaged" in refusal("view", state)
+
+
+def test_a_history_gives_its_cpu_time_or_its_waits(folded, tmp_path):
+    state = write_history(tmp_path / "state", [[sample(1, "work")]] * 3)
+    assert "set off-cpu = on" in refusal("view", state, "--off-cpu")
+    first, second, _ = sorted((state / "history").iterdir())
+    for window, start in (first, START), (second, START + WINDOW):
+        waits = pprof.Profile([wait(2, 2, "disk", "save")], start * 10**9, WINDOW * 10**9, 1000)
+        waits.facts = {"latency_disk": "0,4,1"}
+        pprof.write(str(window).replace(".000Z", ".001Z"), waits)
+    assert folded(state) == ["shop;work 3"]
+    assert folded(state, "--off-cpu") == ["shop;save;[wait: disk] 40000"]
+    assert stored(state, "--off-cpu").facts == {"latency_disk": "0,8,2"}
+    first.unlink()
+    assert folded(state) == ["shop;work 2"]
 
 
 def test_since_counts_back_from_now(folded, tmp_path):
