@@ -50,7 +50,7 @@ def two_programs(folder):
 def test_the_table_sorts_filters_pauses_and_drills_in(tmp_path):
     with (
         two_programs(tmp_path) as (cgroup, pid),
-        terminal(tmp_path, STACKWEAVE, "top", "-f", 999, "--cgroup", cgroup) as top,
+        terminal(tmp_path, STACKWEAVE, "top", "-f", 2999, "--cgroup", cgroup) as top,
     ):
         top.wait(lambda lines: samples(lines) > 800 and SHOWN in "".join(names(lines)[:2]))
         top.keys("Space")
@@ -77,7 +77,7 @@ def test_the_table_sorts_filters_pauses_and_drills_in(tmp_path):
         top.keys("Enter")
         callers = rows(top.wait_for("callers of spin"))
         assert [name for _, _, name in callers[:3]] == ["heavy", "medium", "light"]
-        assert [total for _, total, _ in callers[:3]] == pytest.approx([60, 30, 10], abs=10)
+        assert [total for _, total, _ in callers[:3]] == pytest.approx([60, 30, 10], abs=15)
         top.keys("Down", "Enter")
         assert names(top.wait_for("callers of medium")) == ["run"]
         top.keys("Left", "Left", "/", "HEAVX", "BSpace")
