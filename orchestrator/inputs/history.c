@@ -21,7 +21,7 @@
 
 #define SLICES_MAX 240
 #define SLICES_MIN 12
-/* Of gzipped windows. It makes a page of some 300,000 stacks. */
+/* Of gzipped windows. The page is then at most about as large. */
 #define READ_BYTES_MAX (12 * MIB)
 
 struct history {
