@@ -15,6 +15,16 @@
 /* How far the caller's stack pointer may be from ours, while arguments are moved between them. */
 #define JAVA_ARGUMENT_BYTES_MAX (16 * KIB)
 
+/* The first eight letters of a blob's name. */
+#define JAVA_NAME(a, b, c, d, e, f, g, h)                                          \
+    ((u64)(a) | (u64)(b) << 8 | (u64)(c) << 16 | (u64)(d) << 24 | (u64)(e) << 32 | \
+     (u64)(f) << 40 | (u64)(g) << 48 | (u64)(h) << 56)
+#define JAVA_NAME_ROUTINES JAVA_NAME('S', 't', 'u', 'b', 'R', 'o', 'u', 't')
+#define JAVA_NAME_ADAPTERS JAVA_NAME('I', '2', 'C', '/', 'C', '2', 'I', ' ')
+#define JAVA_NAME_CACHE_FLUSH JAVA_NAME('f', 'l', 'u', 's', 'h', '_', 'i', 'c')
+#define JAVA_NAME_FIELD_GETTER JAVA_NAME('j', 'n', 'i', '_', 'f', 'a', 's', 't')
+#define JAVA_NAME_UPCALL JAVA_NAME('u', 'p', 'c', 'a', 'l', 'l', '_', 's')
+
 INLINE const struct java_layout *java_layout_of(const struct walk *walk)
 {
     return walk_layout(walk);
@@ -84,6 +94,9 @@ INLINE bool java_frame_fits(struct walk *walk, u64 pc, u64 sp, u64 fp)
                java_is_code(layout, walk_stack_word(fp + WORD_BYTES));
     if (!java_find_blob(pc))
         return false;
+    if (!java_is_nmethod(walk, &layout->offsets) &&
+        walk_word(scratch_u64(walk, layout->offsets.blob_name)) == JAVA_NAME_UPCALL)
+        return fp - sp < JAVA_FRAME_BYTES_MAX;
     u64 size = java_frame_bytes(walk, &layout->offsets);
     return size && java_is_code(layout, walk_stack_word(sp + size - WORD_BYTES));
 }

@@ -8,16 +8,6 @@
 
 #define JAVA_STUB_FRAME_BYTES_MAX (8 * KIB)
 
-/* The first eight letters of a blob's name. */
-#define JAVA_NAME(a, b, c, d, e, f, g, h)                                          \
-    ((u64)(a) | (u64)(b) << 8 | (u64)(c) << 16 | (u64)(d) << 24 | (u64)(e) << 32 | \
-     (u64)(f) << 40 | (u64)(g) << 48 | (u64)(h) << 56)
-#define JAVA_NAME_ROUTINES JAVA_NAME('S', 't', 'u', 'b', 'R', 'o', 'u', 't')
-#define JAVA_NAME_ADAPTERS JAVA_NAME('I', '2', 'C', '/', 'C', '2', 'I', ' ')
-#define JAVA_NAME_CACHE_FLUSH JAVA_NAME('f', 'l', 'u', 's', 'h', '_', 'i', 'c')
-#define JAVA_NAME_FIELD_GETTER JAVA_NAME('j', 'n', 'i', '_', 'f', 'a', 's', 't')
-#define JAVA_NAME_UPCALL JAVA_NAME('u', 'p', 'c', 'a', 'l', 'l', '_', 's')
-
 /* Compiled code may push arguments for a stub. It fits only once those are taken into account. */
 INLINE bool java_try_stub_caller(const struct walk *walk, u64 slot, u64 stub, u64 stub_size)
 {

@@ -10,7 +10,6 @@ import matrix
 import pprof
 from harness import ROOT, WORKLOADS, cpu_seconds, free_port, record, run, started, wait_until
 from matrix.installs import maven_jar
-from phps import answers
 
 CLASSES = ROOT / "build/workloads/java"
 DEBIAN = matrix.System("debian12", "/usr/lib/jvm/java-17-openjdk-amd64/bin/java")
@@ -96,6 +95,13 @@ def javac(java, folder, *flags):
     return *java.command("javac"), *(f"-J{flag}" for flag in flags), *options
 
 
+def page_at(url):
+    client = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with contextlib.suppress(OSError), client.open(url) as response:
+        return response.read().decode()
+    return None
+
+
 def tomcat_class_path(folder):
     return ":".join(str(entry) for entry in (folder, *map(maven_jar, TOMCAT)))
 
@@ -109,9 +115,7 @@ def tomcat_under_load(java, folder, *flags, prefix=()):
     port = free_port()
     url = f"http://127.0.0.1:{port}/orders?count=40"
     with started(*prefix, *java.command(), *flags, "-cp", path, "Shop", port, folder) as server:
-        wait_until(lambda: answers(port), 120)
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as response:
-            assert "<td>Item 39</td>" in response.read().decode()
+        assert "<td>Item 39</td>" in wait_until(lambda: page_at(url), 120)
         with started("wrk", "-t1", "-c4", "-d1h", "--timeout=60s", url):
             yield server
 

@@ -13,6 +13,7 @@ from harness import (
     children_of,
     record,
     recording,
+    run,
     started,
     wait_until,
 )
@@ -157,6 +158,17 @@ def test_native_calls_in_both_directions(java, tmp_path):
     assert opaque.total > 50, profile
     calls = "Jni.main_[j]", "Jni.run_[j]", "Jni.opaque_[j]", "[native frames missed]"
     opaque.expect(lambda stack: stack.has_run(*calls), 95)
+
+
+def test_foreign_calls_in_both_directions(java, tmp_path):
+    if version_of(java) < 22:
+        pytest.skip("the foreign function API came with Java 22")
+    run(*java.command("javac"), "-d", tmp_path, WORKLOADS / "java/foreign/Sort.java")
+    profile = record_java(java, tmp_path, "-cp", tmp_path, "Sort")
+    expect_sound(profile)
+    called_back = profile.where(lambda s: re.search(r"nep_invoker_blob.*_\[j\]", str(s.frames)))
+    assert called_back.total > 50, profile
+    called_back.expect(lambda stack: stack.has("Sort.main_[j]", "qsort_r", "upcall_stub"))
 
 
 def test_no_name_outlives_its_class(java, tmp_path):

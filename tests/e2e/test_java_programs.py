@@ -20,7 +20,9 @@ def test_javac(java, tmp_path):
     command = javas.javac(java, tmp_path)
     profile = record(tmp_path, "-o", tmp_path / "profile.pb.gz", "--", *command, timeout=900)
     expect_sound(profile)
-    expect_true(java, tmp_path)
+    expect_true(
+        java, tmp_path, "-classpath", java.prefix / "lib/tools.jar"
+    )  # where 7 and 8 have it
     javac = "com.sun.tools.javac"
     attributing = profile.under(f"{javac}.comp.Attr.attribTree_[j]")
     assert attributing.total > 100, profile

@@ -1,5 +1,6 @@
 import java.io.DataInputStream;
 import java.io.InputStream;
+import java.lang.management.ManagementFactory;
 
 /**
  * `Unload SECONDS` loads, runs and unloads classes that differ only in a name, so that each takes
@@ -64,7 +65,8 @@ public final class Unload {
             round(new String(bytes, "ISO-8859-1"), i);
             System.gc();
         }
-        System.out.println(
-                java.lang.management.ManagementFactory.getClassLoadingMXBean().getUnloadedClassCount());
+        if (ManagementFactory.getClassLoadingMXBean().getUnloadedClassCount() < 6) {
+            throw new IllegalStateException("too few classes were unloaded");
+        }
     }
 }
