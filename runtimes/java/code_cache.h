@@ -23,6 +23,7 @@
 #define JAVA_NAME_ADAPTERS JAVA_NAME('I', '2', 'C', '/', 'C', '2', 'I', ' ')
 #define JAVA_NAME_CACHE_FLUSH JAVA_NAME('f', 'l', 'u', 's', 'h', '_', 'i', 'c')
 #define JAVA_NAME_FIELD_GETTER JAVA_NAME('j', 'n', 'i', '_', 'f', 'a', 's', 't')
+#define JAVA_NAME_DISPATCH JAVA_NAME('v', 't', 'a', 'b', 'l', 'e', ' ', 'c')
 #define JAVA_NAME_UPCALL JAVA_NAME('u', 'p', 'c', 'a', 'l', 'l', '_', 's')
 
 INLINE const struct java_layout *java_layout_of(const struct walk *walk)

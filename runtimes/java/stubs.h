@@ -7,6 +7,8 @@
 #include "runtimes/java/continuations.h"
 
 #define JAVA_STUB_FRAME_BYTES_MAX (8 * KIB)
+#define JAVA_SAVED_STATE_WORDS_MAX 400
+#define JAVA_SAVED_REGISTER_BYTES_MAX 320
 
 /* Compiled code may push arguments for a stub. It fits only once those are taken into account. */
 INLINE bool java_try_stub_caller(const struct walk *walk, u64 slot, u64 stub, u64 stub_size)
@@ -44,8 +46,8 @@ INLINE enum walk_status java_leave_to_native(struct walk *walk)
     return java_leave_frame(walk, fp + 2 * WORD_BYTES);
 }
 
-/* Most intrinsics keep a frame pointer. In one that does not, it may be an interpreter frame's. */
-ROUTINE int java_leave_routine(void)
+/* In a stub that keeps no frame pointer, the register may still be an interpreter frame's. */
+ROUTINE int java_may_keep_fp(void)
 {
     struct walk *walk = walk_current();
     if (!walk)
@@ -54,32 +56,29 @@ ROUTINE int java_leave_routine(void)
     if (fp - walk->cursor.registers[REGISTER_SP] >= JAVA_STUB_FRAME_BYTES_MAX ||
         (walk->cursor.interrupted && java_stub_state(walk->cursor.pc) != JAVA_FRAME_WHOLE))
         return false;
-    if (walk_stack_word(fp - JAVA_SLOT_SENDER_SP) - fp < JAVA_FRAME_BYTES_MAX &&
-        java_method_key(walk_stack_word(fp - JAVA_SLOT_METHOD), true) & JAVA_KEY_HAS_NAMES)
-        return false;
-    return java_try_caller(walk_stack_word(fp + WORD_BYTES), fp + 2 * WORD_BYTES,
-                           walk_stack_word(fp));
+    return walk_stack_word(fp - JAVA_SLOT_SENDER_SP) - fp >= JAVA_FRAME_BYTES_MAX ||
+           !(java_method_key(walk_stack_word(fp - JAVA_SLOT_METHOD), true) & JAVA_KEY_HAS_NAMES);
 }
 
 /*
  * A stub that keeps a frame pointer has the call to itself above that, or above one more word. This
  * is surer than a scan, which could meet an old return address in the room for saved registers.
+ * Most intrinsics keep one however they were reached, as do stubs that save every register.
  */
-ROUTINE int java_leave_called_stub(u64 blob, u64 blob_size)
+ROUTINE int java_leave_stub_by_fp(u64 blob, u64 blob_size, u32 is_likely)
 {
     struct walk *walk = walk_current();
-    if (!walk)
+    if (!walk || !java_may_keep_fp())
         return false;
     u64 fp = walk->cursor.registers[REGISTER_FP];
-    if (fp - walk->cursor.registers[REGISTER_SP] >= JAVA_STUB_FRAME_BYTES_MAX)
-        return false;
     for (u64 words = 1; words <= 2; words++) {
         u64 slot = fp + words * WORD_BYTES;
         u64 pc = walk_stack_word(slot);
         if (java_is_code(java_layout_of(walk), pc) && java_call_target(pc) - blob < blob_size)
             return java_try_caller(pc, slot + WORD_BYTES, walk_stack_word(fp));
     }
-    return false;
+    return is_likely && java_try_caller(walk_stack_word(fp + WORD_BYTES), fp + 2 * WORD_BYTES,
+                                        walk_stack_word(fp));
 }
 
 /* A stub's frame size holds at its calls into the JVM, and throughout one that C2 made. */
@@ -94,9 +93,23 @@ INLINE bool java_leave_sized_stub(const struct walk *walk, u64 code, u64 size)
     return java_leave_doubtful_frame(walk, size, state) == WALK_ON;
 }
 
+/* To call the JVM, an adapter saves all registers. One of them points at its return address. */
+ROUTINE int java_leave_calling_adapter(u64 sp, u64 fp)
+{
+    for (u32 i = 0; i < JAVA_SAVED_STATE_WORDS_MAX; i++) {
+        u64 slot = sp + i * WORD_BYTES, saved = walk_stack_word(slot);
+        if (saved - slot < JAVA_SAVED_REGISTER_BYTES_MAX &&
+            java_try_caller(walk_stack_word(saved), saved + WORD_BYTES, fp))
+            return true;
+    }
+    return false;
+}
+
 INLINE bool java_leave_adapter(const struct walk *walk, u64 code)
 {
     u64 sp = walk->cursor.registers[REGISTER_SP], fp = walk->cursor.registers[REGISTER_FP];
+    if (!walk->cursor.interrupted)
+        return java_leave_calling_adapter(sp, fp);
     if (!java_adapter_has_sender_sp(code, walk->cursor.pc) &&
         java_try_caller(walk_stack_word(sp), sp + WORD_BYTES, fp))
         return true;
@@ -124,11 +137,13 @@ ROUTINE int java_stub_step(u64 blob)
         return java_leave_to_native(walk);
     if (name == JAVA_NAME_CACHE_FLUSH || name == JAVA_NAME_FIELD_GETTER)
         return java_leave_frameless(walk);
-    if (java_leave_called_stub(blob, blob_size))
+    if (name == JAVA_NAME_DISPATCH && java_try_slot(walk, walk->cursor.registers[REGISTER_SP]))
         return WALK_ON;
-    if (name == JAVA_NAME_ROUTINES && java_leave_routine())
+    bool fp_is_in_frame =
+        walk->cursor.registers[REGISTER_FP] - walk->cursor.registers[REGISTER_SP] < size;
+    if (java_leave_stub_by_fp(blob, blob_size, name == JAVA_NAME_ROUTINES || fp_is_in_frame))
         return WALK_ON;
-    if (name == JAVA_NAME_ADAPTERS && walk->cursor.interrupted && java_leave_adapter(walk, code))
+    if (name == JAVA_NAME_ADAPTERS && java_leave_adapter(walk, code))
         return WALK_ON;
     if (size && java_leave_sized_stub(walk, code, size))
         return WALK_ON;
