@@ -9,7 +9,7 @@ class Order
 
   def fill(count)
     @items = []
-    count.times { @items.concat(heavy(1)).concat(medium(1)).concat(light(1)) }
+    count.times { @items.concat(heavy(4), medium(4), light(4)) }
     self
   end
 
@@ -43,7 +43,7 @@ class Shop < Sinatra::Base
     PAGE
   end
 
-  get("/") { erb :order, locals: { order: Order.new.fill(rand(5..15)) } }
+  get("/") { erb :order, locals: { order: Order.new.fill(rand(1..4)) } }
 end
 
 run Shop
