@@ -1,6 +1,7 @@
 """The profilers under test. Each samples our PID namespace and uploads to a loopback receiver."""
 
 import contextlib
+import functools
 import http.server
 import json
 import os
@@ -10,7 +11,9 @@ import threading
 from dataclasses import dataclass
 
 import pprof
-from harness import STACKWEAVE, TRUNCATED, free_port, inside, started, wait_until
+from harness import STACKWEAVE, TRUNCATED, free_port, inside, run, started, wait_until
+
+TRACEFS = "/sys/kernel/tracing"
 
 
 @dataclass
@@ -152,5 +155,11 @@ class OpenTelemetry(Profiler):
                 )
 
 
+@functools.cache
 def available():
-    return [Stackweave, OpenTelemetry] if "OTEL_PROFILER" in os.environ else [Stackweave]
+    if "OTEL_PROFILER" not in os.environ:
+        return [Stackweave]
+    # It looks up a tracepoint there. The mount namespace is the benchmark's own.
+    if not os.path.ismount(TRACEFS):
+        run("mount", "-t", "tracefs", "-o", "ro", "tracefs", TRACEFS)
+    return [Stackweave, OpenTelemetry]
