@@ -14,8 +14,11 @@ struct debug_file_opener {
     int (*open)(struct debug_file_opener *opener, enum file_root root, const char *path);
 };
 
-/* Gives `sink` at least one frame for each of `file_offsets`, which rise. */
-void symbols_name(struct module *module, const u64 *file_offsets, size_t count,
+/*
+ * Gives `sink` at least one frame for each of `file_offsets`, which rise. Returns whether it read
+ * DWARF for files, lines and inlined calls, which it does only if `may_read_dwarf`.
+ */
+bool symbols_name(struct module *module, const u64 *file_offsets, size_t count, bool may_read_dwarf,
                   struct debug_file_opener *opener, struct frame_sink *sink);
 
 /* Gives `sink` one frame for each of `addresses`, which rise. Takes `kallsyms_fd`. */

@@ -25,6 +25,26 @@ static void keep_better(struct matched_symbol *kept, const struct matched_symbol
         *kept = *offered;
 }
 
+static size_t bucket_of(const struct symbol_matches *matches, u64 address)
+{
+    u64 lowest = matches->addresses.items[0];
+    return LESSER((GREATER(address, lowest) - lowest) >> matches->bucket_bits, ADDRESS_BUCKETS);
+}
+
+void symbol_matches_begin(struct symbol_matches *matches)
+{
+    struct addresses addresses = matches->addresses;
+    matches->bucket_bits = 0;
+    while (bucket_of(matches, addresses.items[addresses.count - 1]) == ADDRESS_BUCKETS)
+        matches->bucket_bits++;
+    size_t index = 0;
+    for (size_t bucket = 0; bucket < LENGTH(matches->firsts); bucket++) {
+        while (index < addresses.count && bucket_of(matches, addresses.items[index]) < bucket)
+            index++;
+        matches->firsts[bucket] = (u32)index;
+    }
+}
+
 void symbol_matches_offer(void *context, const char *name, const Elf64_Sym *symbol)
 {
     struct symbol_matches *matches = context;
@@ -36,8 +56,10 @@ void symbol_matches_offer(void *context, const char *name, const Elf64_Sym *symb
                                      ELF64_ST_BIND(symbol->st_info) == STB_LOCAL,
                                      ELF64_ST_BIND(symbol->st_info) == STB_WEAK};
     struct addresses addresses = matches->addresses;
-    size_t i = first_from(addresses, offered.address);
-    if (i < addresses.count)
+    const u32 *first = &matches->firsts[bucket_of(matches, offered.address)];
+    struct addresses near = {addresses.items + first[0], first[1] - first[0]};
+    size_t i = first[0] + first_from(near, offered.address);
+    if (i < addresses.count && offered.address >= matches->items[i].nearest.address)
         keep_better(&matches->items[i].nearest, &offered);
     for (; i < addresses.count && addresses.items[i] - offered.address < offered.size; i++)
         keep_better(&matches->items[i].covering, &offered);

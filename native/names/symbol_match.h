@@ -17,10 +17,18 @@ struct symbol_match {
     struct matched_symbol nearest;  /* the best of the highest that are not above the address */
 };
 
+#define ADDRESS_BUCKETS 1024
+
 struct symbol_matches {
     struct addresses addresses;
     struct symbol_match *items; /* one for each address, zeroed at first */
+    /* Spares each of a table's symbols a search: the first address in or after each stretch. */
+    u32 bucket_bits;
+    u32 firsts[ADDRESS_BUCKETS + 2];
 };
+
+/* Call it before the first offer. There must be an address. */
+void symbol_matches_begin(struct symbol_matches *matches);
 
 /* An elf_symbol_visitor, whose context is a struct symbol_matches. */
 void symbol_matches_offer(void *context, const char *name, const Elf64_Sym *symbol);

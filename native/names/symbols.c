@@ -44,6 +44,7 @@ static void batch_done(struct batch *batch)
 
 static void offer_symbols(struct batch *batch, struct symbol_matches *matches)
 {
+    symbol_matches_begin(matches);
     batch->has_symtab = visit_symtab(batch->elf, symbol_matches_offer, matches) ||
                         visit_symtab(batch->debug_file.elf, symbol_matches_offer, matches);
     if (!batch->has_symtab &&
@@ -53,15 +54,16 @@ static void offer_symbols(struct batch *batch, struct symbol_matches *matches)
     symbol_matches_finish(matches);
 }
 
-static void read_tables(struct batch *batch, struct debug_file_opener *opener)
+static void read_tables(struct batch *batch, bool may_read_dwarf, struct debug_file_opener *opener)
 {
     struct addresses addresses = {batch->addresses.items, batch->addresses.count};
     batch->elf = elf_begin(module_fd(batch->module), ELF_C_READ_MMAP, NULL);
-    if (!has_dwarf_section(batch->elf, "info") &&
-        debug_file_find(batch->module, opener, &batch->debug_file))
+    bool has_debug_file = !has_dwarf_section(batch->elf, "info") &&
+                          debug_file_find(batch->module, opener, &batch->debug_file);
+    if (may_read_dwarf && has_debug_file)
         batch->lines =
             source_lines_find(batch->debug_file.elf, batch->debug_file.path, addresses, opener);
-    else
+    else if (may_read_dwarf)
         batch->lines = source_lines_find(batch->elf, module_path(batch->module), addresses, opener);
     batch->matches.addresses = addresses;
     batch->matches.items = allocate(addresses.count * sizeof(struct symbol_match));
@@ -72,7 +74,7 @@ static void read_tables(struct batch *batch, struct debug_file_opener *opener)
 static const char *symbol_at(struct batch *batch, u64 address)
 {
     struct symbol_match match = {0};
-    offer_symbols(batch, &(struct symbol_matches){{&address, 1}, &match});
+    offer_symbols(batch, &(struct symbol_matches){.addresses = {&address, 1}, .items = &match});
     return match.covering.address == address ? match.covering.name : NULL;
 }
 
@@ -82,6 +84,7 @@ static const char *implemented_export(struct batch *batch, size_t index)
     if (!matches->items) {
         matches->addresses = batch->matches.addresses;
         matches->items = allocate(matches->addresses.count * sizeof(*matches->items));
+        symbol_matches_begin(matches);
         visit_implementations(batch->module, symbol_matches_offer, matches);
     }
     return matches->items[index].covering.name;
@@ -175,7 +178,7 @@ static void add_offset(struct batch *batch, size_t index, u64 file_offset)
     ARRAY_PUSH(batch->indexes, index);
 }
 
-void symbols_name(struct module *module, const u64 *file_offsets, size_t count,
+bool symbols_name(struct module *module, const u64 *file_offsets, size_t count, bool may_read_dwarf,
                   struct debug_file_opener *opener, struct frame_sink *sink)
 {
     CLEANUP(batch_done)
@@ -183,7 +186,8 @@ void symbols_name(struct module *module, const u64 *file_offsets, size_t count,
     for (size_t i = 0; i < count; i++)
         add_offset(&batch, i, file_offsets[i]);
     if (batch.addresses.count)
-        read_tables(&batch, opener);
+        read_tables(&batch, may_read_dwarf, opener);
     for (size_t i = 0; i < batch.addresses.count; i++)
         emit_frames(&batch, i);
+    return batch.lines != NULL;
 }

@@ -151,6 +151,7 @@ void binary_close(struct binary *binary)
     close_fd(&binary->fd);
     root_release(binary->root);
     ARRAY_FREE(binary->unnamed);
+    ARRAY_FREE(binary->rough);
     free(binary->path);
     free(binary);
 }

@@ -35,6 +35,8 @@ struct binary {
     u64 mapped_device; /* as mappings report it, which stat() may not */
     u64 unused_since;
     ARRAY(u32) unnamed; /* locations in it that have yet to be named */
+    ARRAY(u32) rough;   /* those that were named without its DWARF */
+    u64 dwarf_again_at;
     UT_hash_handle by_identity, by_id;
 };
 

@@ -32,7 +32,7 @@ struct location {
     u8 frame_count;
     u8 attempts;   /* to name it */
     bool asked;    /* a name is on its way */
-    bool stand_in; /* its frame only says that there is no name yet */
+    bool stand_in; /* a later name may replace its frames */
 } __attribute__((may_alias));
 
 struct catalog {

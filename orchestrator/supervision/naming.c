@@ -1,6 +1,10 @@
 /*
  * Has helpers name new locations. A runtime's function may be freed at any moment, so it is asked
  * for at once. Native and kernel addresses wait, and are named in one pass over each symbol table.
+ *
+ * A pass over DWARF costs by the binary's size, however few the addresses. So after the first, such
+ * passes are spaced out by their cost. Between them, new addresses get their function's name at
+ * once, and their lines and inlined calls with the next.
  */
 #include <fcntl.h>
 
@@ -11,6 +15,9 @@
 
 /* A function that could not be read may be in a later sample, or in another process. */
 #define RUNTIME_ATTEMPTS_MAX 8
+/* One binary's DWARF may take this part of the time. */
+#define DWARF_TIME_PARTS 10000
+#define DWARF_PAUSE_MAX (3600 * SECOND)
 
 struct naming {
     struct request request;
@@ -19,6 +26,7 @@ struct naming {
     u32 window;
     ARRAY(u32) locations;
     struct binary *binary;
+    u32 may_read_dwarf;
 };
 
 struct runtime_naming {
@@ -104,6 +112,22 @@ static int compare_addresses(const void *a, const void *b, void *catalog)
                    catalog_key(catalog, *(const u32 *)b)->key);
 }
 
+static void plan_next_pass(const struct naming *naming, int microseconds)
+{
+    struct binary *binary = naming->binary;
+    if (microseconds > 0)
+        binary->dwarf_again_at =
+            clock_now() +
+            LESSER((u64)microseconds * MICROSECOND * DWARF_TIME_PARTS, DWARF_PAUSE_MAX);
+    if (naming->may_read_dwarf)
+        return;
+    ARRAY_FOREACH(number, naming->locations) {
+        catalog_location(naming->catalog, *number)->stand_in = true;
+        if (naming->catalog == naming->supervisor->catalog)
+            ARRAY_PUSH(binary->rough, *number);
+    }
+}
+
 static void on_addresses_named(struct request *request, struct message *reply)
 {
     AUTO_FREE struct naming *naming = CONTAINER_OF(request, struct naming, request);
@@ -111,6 +135,8 @@ static void on_addresses_named(struct request *request, struct message *reply)
     take_names(naming, reply,
                naming->binary ? gap_unreadable_file(naming->binary->path, name)
                               : gap_unnamed(FRAME_KERNEL));
+    if (naming->binary)
+        plan_next_pass(naming, reply->result);
     binary_release(naming->binary);
     close_fd(&request->fd);
     naming_end(naming);
@@ -128,7 +154,10 @@ static void ask_for_addresses(struct supervisor *supervisor, struct binary *bina
     *request = (struct request){.type = REQUEST_NAME_NATIVE, .fd = -1, .done = on_addresses_named};
     if (binary) {
         naming->binary = binary_hold(binary);
+        naming->may_read_dwarf =
+            clock_now() >= binary->dwarf_again_at || supervisor->open.number == 0;
         PART_PUT(&request->body, binary->id);
+        PART_PUT(&request->body, naming->may_read_dwarf);
     } else {
         request->type = REQUEST_NAME_KERNEL;
         request->fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
@@ -144,6 +173,11 @@ static void ask_for_addresses(struct supervisor *supervisor, struct binary *bina
 
 void naming_ask_native(struct supervisor *supervisor, struct binary *binary)
 {
+    if (binary->rough.count > 0 && clock_now() >= binary->dwarf_again_at) {
+        ARRAY_FOREACH(number, binary->rough)
+            ARRAY_PUSH(binary->unnamed, *number);
+        ARRAY_FREE(binary->rough);
+    }
     if (binary->unnamed.count > 0)
         ask_for_addresses(supervisor, binary, STEAL(binary->unnamed.items), binary->unnamed.count);
     ARRAY_FREE(binary->unnamed);

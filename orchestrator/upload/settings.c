@@ -22,7 +22,7 @@ enum upload_format upload_format_of(const char *name)
 {
     static const char *const names[UPLOAD_FORMAT_COUNT] = {"pyroscope", "otlp", "gprofiler"};
     enum upload_format format = UPLOAD_PYROSCOPE;
-    while (name && format < UPLOAD_FORMAT_COUNT && strcmp(name, names[format]) != 0)
+    while (name && format < UPLOAD_FORMAT_COUNT && strcasecmp(name, names[format]) != 0)
         format++;
     return format;
 }

@@ -1,6 +1,7 @@
 /* Names batches of runtime, native, kernel and generated frames. */
 #include <malloc.h>
 
+#include "native/base/clock.h"
 #include "native/jit_map.h"
 #include "runtimes/helper/cache.h"
 #include "runtimes/helper/modules.h"
@@ -67,7 +68,9 @@ int handle_name_native(struct request_context *context)
 {
     struct module_opener opener = {.opener.open = open_debug_file};
     size_t count;
+    u32 may_read_dwarf;
     PART_TAKE(context->request, opener.id);
+    PART_TAKE(context->request, may_read_dwarf);
     const u64 *offsets = part_take(context->request, sizeof(*offsets), &count);
 
     /* Opened anew, so that its symbol tables leave memory with it. */
@@ -76,10 +79,12 @@ int handle_name_native(struct request_context *context)
     if (r < 0)
         return r;
     struct reply_sink sink = {.sink.add = add_to_reply, .reply = context->reply};
-    symbols_name(module, offsets, count, &opener.opener, &sink.sink);
+    u64 start = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    bool read_dwarf =
+        symbols_name(module, offsets, count, may_read_dwarf, &opener.opener, &sink.sink);
     module_free(module);
     (void)malloc_trim(0);
-    return 0;
+    return read_dwarf ? (int)((clock_read(CLOCK_THREAD_CPUTIME_ID) - start) / MICROSECOND) : 0;
 }
 
 int handle_name_kernel(struct request_context *context)

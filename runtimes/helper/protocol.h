@@ -26,7 +26,7 @@ enum message_type {
     REQUEST_WHOLE_WALK,
     /* target, u64 scope, struct raw_frame[] -> frames */
     REQUEST_NAME_RUNTIME,
-    /* u32 module, u64 file_offsets[] -> frames */
+    /* u32 module, u32 may_read_dwarf, u64 file_offsets[] -> frames; microseconds, if it did */
     REQUEST_NAME_NATIVE,
     /* u64 addresses[], with /proc/kallsyms as the descriptor -> frames */
     REQUEST_NAME_KERNEL,

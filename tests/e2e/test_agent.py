@@ -71,6 +71,19 @@ def test_names_survive_many_generations_of_short_lived_functions(host):
     assert good >= 0.98 * sum(sample.weight for sample in samples)
 
 
+def test_code_that_is_new_after_the_first_window_has_its_name_at_once(host):
+    host.start_agent("frequency = 499\nwindow = 1\n")
+    program = host.folder / "tasks"
+    run("cc", "-O1", "-g", "-pthread", "-DSPIN=spin", "-o", program, WORKLOADS / "sampling/tasks.c")
+    host.run_all(host.start(program, "spin", 0.2))
+    seen = len(host.windows())
+    wait_until(lambda: len(host.windows()) > seen + 1)
+    host.run_all(host.start(program, "deep", 0.2, 3))
+    frames = [frame for sample in host.stop_agent() for frame in sample.frames]
+    assert {frame.file.split("/")[-1] for frame in frames if frame.name == "spin"} >= {"tasks.c"}
+    assert "descend" in {frame.name for frame in frames}
+
+
 def test_a_swapped_link_is_followed_and_a_bad_file_is_not(host):
     def swap(name, text):
         """As the kubelet updates a ConfigMap."""

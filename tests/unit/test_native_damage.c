@@ -28,7 +28,8 @@ static void exercise(struct module *module, const u64 offsets[PLACES])
             assert_in_range(rules[j].start, rules[j - 1].start + 1, CHUNK_BYTES - 1);
     }
     struct frame_log log = {.sink = {log_frame}};
-    symbols_name(module, offsets, PLACES, &(struct debug_file_opener){open_nothing}, &log.sink);
+    (void)symbols_name(module, offsets, PLACES, true, &(struct debug_file_opener){open_nothing},
+                       &log.sink);
     assert_int_equal(log.outermost_count, PLACES);
 
     struct module_symbol symbol;

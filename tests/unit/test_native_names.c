@@ -66,7 +66,8 @@ static void aliases_get_their_public_name(UNUSED void **state)
         assert_int_equal(module_find_export(module, aliases[i][0], &symbol), 0);
         u64 offset = file_offset_of(module, symbol.address + symbol.size - 1);
         struct frame_log log = {.sink = {log_frame}};
-        symbols_name(module, &offset, 1, &(struct debug_file_opener){open_nothing}, &log.sink);
+        (void)symbols_name(module, &offset, 1, true, &(struct debug_file_opener){open_nothing},
+                           &log.sink);
         assert_string_equal(log.text, aliases[i][1]);
     }
 }
@@ -82,7 +83,8 @@ static void the_variants_of_an_ifunc_get_its_name(UNUSED void **state)
         assert_true(dladdr(chosen, &found));
         u64 offset = file_offset_of(module, (u64)(chosen - (char *)found.dli_fbase) + 4);
         struct frame_log log = {.sink = {log_frame}};
-        symbols_name(module, &offset, 1, &(struct debug_file_opener){open_nothing}, &log.sink);
+        (void)symbols_name(module, &offset, 1, true, &(struct debug_file_opener){open_nothing},
+                           &log.sink);
         assert_string_equal(log.text, names[i][1]);
     }
 }
