@@ -112,6 +112,8 @@ INLINE void send_sample(struct capture *capture)
 {
     u64 words = capture->sample.kernel_count + (u64)capture->walk.frame_count * RAW_FRAME_WORDS;
     bool wake = capture->urgent || capture->sample.wants_names || ring_is_fuller_than(1);
+    u64 time = bpf_ktime_get_ns() - capture->sample.header.time;
+    capture->sample.cost = capture->sample.stack_status == WALK_WAIT_NOT_SAMPLED ? 0 : time;
     OPAQUE(words);
     if (words > SAMPLE_WORDS_MAX ||
         bpf_ringbuf_output(&ring, &capture->sample, sizeof(capture->sample) + words * WORD_BYTES,

@@ -51,6 +51,7 @@ struct sample_record {
     struct record_header header;
     struct sampled_thread thread;
     u64 weight; /* nanoseconds; for a wait, how many long ones it stands for */
+    u64 cost;   /* the time that it took in the kernel, if that is known */
     u32 scope;  /* of the layout by which runtime frames were walked, or 0 for none */
     u16 kernel_count;
     u16 heap_count;

@@ -1,9 +1,11 @@
 /* stackweave agent: samples without end, and hands each window to the history and the uploads. */
 #include <signal.h>
+#include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
 #include "native/base/clock.h"
 #include "native/base/log.h"
+#include "orchestrator/agent/budget.h"
 #include "orchestrator/agent/logs.h"
 #include "orchestrator/agent/metrics.h"
 #include "orchestrator/agent/reload.h"
@@ -12,6 +14,7 @@
 #include "orchestrator/commands/signals.h"
 #include "orchestrator/config/file.h"
 #include "orchestrator/host/facts.h"
+#include "orchestrator/host/own_usage.h"
 #include "orchestrator/profile/tables.h"
 #include "orchestrator/supervision/supervisor.h"
 
@@ -36,6 +39,7 @@ struct agent {
     struct watch signals, pulse, window;
     u64 window_length;
     u32 frequency; /* 0 outside the rollout */
+    struct budget budget;
     struct cpu_times opened, closed;
     bool ending;
     u32 ending_pulses;
@@ -75,6 +79,23 @@ static void note_cpu_times(struct agent *agent)
     agent->closed = host_cpu_times();
 }
 
+static void keep_within_limits(struct agent *agent)
+{
+    const struct settings *settings = &agent->settings;
+    struct own_usage usage = own_usage_read(0);
+    supervisor_limit_memory(agent->supervisor, settings->memory_limit,
+                            usage.supervisor_bytes + usage.helper_bytes > settings->memory_limit);
+    u64 used = usage.cpu + supervisor_counts(agent->supervisor).kernel_time;
+    double share = settings->cpu_budget / 100.0 * get_nprocs();
+    if (!budget_update(&agent->budget, clock_now(), used, share, settings->frequency) ||
+        !agent->frequency)
+        return;
+    agent->frequency = budget_frequency(&agent->budget, settings->frequency);
+    log_info("sampling at %u Hz, under a cpu-budget of %u%%", agent->frequency,
+             settings->cpu_budget);
+    (void)supervisor_set_frequency(agent->supervisor, agent->frequency);
+}
+
 static void on_window(struct watch *watch)
 {
     struct agent *agent = CONTAINER_OF(watch, struct agent, window);
@@ -84,6 +105,7 @@ static void on_window(struct watch *watch)
         return;
     }
     note_cpu_times(agent);
+    keep_within_limits(agent);
     supervisor_close_window(agent->supervisor);
 }
 
@@ -94,7 +116,8 @@ static int apply_sampling(struct agent *agent)
     supervisor_set_policy(agent->supervisor, &policy);
     if (agent->ending)
         return 0;
-    u32 frequency = policy_includes_host(&policy) ? settings->frequency : 0;
+    u32 frequency =
+        policy_includes_host(&policy) ? budget_frequency(&agent->budget, settings->frequency) : 0;
     if (!frequency && (agent->frequency || !agent->window_length))
         log_info("%s is outside the rollout of %u%%, and takes no samples", policy.host_name,
                  settings->rollout);
@@ -252,6 +275,7 @@ static int run(struct agent *agent)
     if (r < 0)
         return r;
     note_cpu_times(agent);
+    keep_within_limits(agent);
     const struct settings *settings = &agent->settings;
     log_info("started: %u Hz, windows of %g s, kept in %s, upload destinations: %zu",
              agent->frequency, (double)agent->window_length / SECOND,

@@ -81,6 +81,8 @@ struct settings {
     const char *config;
     enum profiling profiling;
     u32 rollout;
+    u32 cpu_budget;
+    u64 memory_limit;
     const char *host_name;
     struct text_list labels;
     ARRAY(struct rule) rules;

@@ -37,6 +37,7 @@ struct binary {
     ARRAY(u32) unnamed; /* locations in it that have yet to be named */
     ARRAY(u32) rough;   /* those that were named without its DWARF */
     u64 dwarf_again_at;
+    u32 helper_crashes;
     UT_hash_handle by_identity, by_id;
 };
 

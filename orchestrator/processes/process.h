@@ -51,6 +51,7 @@ struct process {
     struct jit *jit; /* once generated code has been sampled */
     struct layout *layout;
     bool runtime_refused;
+    u32 helper_crashes;
     u32 attach_attempts;
     u64 attach_again_at; /* or 0 */
 

@@ -12,10 +12,11 @@ u32 window_label_set(struct window *window, const struct buffer *labels)
         ->index;
 }
 
-bool window_add(struct window *window, const struct window_stack *stack, size_t depth, u64 weight)
+bool window_add(struct window *window, const struct window_stack *stack, size_t depth, u64 weight,
+                u64 bytes_max)
 {
     size_t size = WINDOW_STACK_BYTES(depth);
-    struct interned *entry = window->bytes < WINDOW_BYTES_MAX || depth <= 2
+    struct interned *entry = window->bytes < bytes_max || depth <= 2
                                  ? interner_add(&window->stacks, stack, size)
                                  : interner_find(&window->stacks, stack, size);
     if (!entry)

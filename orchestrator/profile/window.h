@@ -29,7 +29,8 @@ u32 window_label_set(struct window *window, const struct buffer *labels);
 
 /* Returns false, and adds nothing, if the stack is a new one of over two frames and there is no
  * room. */
-bool window_add(struct window *window, const struct window_stack *stack, size_t depth, u64 weight);
+bool window_add(struct window *window, const struct window_stack *stack, size_t depth, u64 weight,
+                u64 bytes_max);
 
 /* Counts waits of one length at a stack that is in the window. */
 void window_add_latency(struct window *window, const struct window_stack *stack, size_t depth,

@@ -145,6 +145,7 @@ static void end_epoch(struct jit *jit, u64 now)
     }
     struct request *request = &jit->request;
     *request = (struct request){.type = REQUEST_NAME_GENERATED, .fd = jit->fd, .done = on_answered};
+    request->crashes = &jit->process->helper_crashes;
     struct generated_naming naming = {.now = now, .scope = jit->scope, .is_final = jit->is_final};
     PART_PUT(&request->body, naming);
     PART_PUT_ARRAY(&request->body, questions, jit->asked);

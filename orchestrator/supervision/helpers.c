@@ -22,6 +22,7 @@
 #define ATTEMPTS_MAX 2
 /* After this many deaths between two ticks, the rest of the queue fails. */
 #define DEATHS_MAX 4
+#define CRASHES_MAX 3
 
 struct helper {
     pid_t pid; /* 0 if not running */
@@ -35,6 +36,7 @@ struct helper {
 };
 
 static struct helper helpers[RUNTIME_COUNT];
+static struct helper set_aside; /* never runs: its queue fails at each tick */
 static ARRAY(pid_t) unreaped;
 static u64 restarts;
 
@@ -93,10 +95,19 @@ static int start(struct helper *helper)
     return 0;
 }
 
+static bool is_set_aside(const struct request *request)
+{
+    return request->crashes && *request->crashes >= CRASHES_MAX;
+}
+
 /* Whatever goes wrong here is dealt with at the next event or tick. */
 static void send_next(struct helper *helper)
 {
-    struct request *request = helper->queue;
+    struct request *request;
+    while ((request = helper->queue) && !helper->busy && is_set_aside(request)) {
+        DL_DELETE(helper->queue, request);
+        DL_APPEND(set_aside.queue, request);
+    }
     if (helper->busy || !request || helper->recent_deaths >= DEATHS_MAX)
         return;
     if (!helper->pid && start(helper) < 0) {
@@ -117,6 +128,10 @@ static void replace(struct helper *helper, const char *what_happened, bool try_a
         log_info("the %s helper %s and is restarted; some frames may lack names", name_of(helper),
                  what_happened);
     helper->recent_deaths++;
+    u32 *crashes = was_busy ? helper->queue->crashes : NULL;
+    if (crashes && ++*crashes == CRASHES_MAX)
+        log_info("the %s helper fails on one process or binary again and again, which is set aside",
+                 name_of(helper));
     end(helper);
     if (was_busy && (!try_again || helper->queue->attempts >= ATTEMPTS_MAX))
         fail_first(helper);
@@ -155,7 +170,7 @@ bool helpers_are_idle(void)
     for (size_t i = 0; i < LENGTH(helpers); i++)
         if (helpers[i].queue)
             return false;
-    return true;
+    return !set_aside.queue;
 }
 
 u64 helpers_restarts(void)
@@ -191,7 +206,16 @@ void helpers_tick(u64 now)
 {
     for (size_t i = 0; i < LENGTH(helpers); i++)
         check(&helpers[i], now);
+    while (set_aside.queue)
+        fail_first(&set_aside);
     reap(WNOHANG);
+}
+
+void helpers_end_idle(void)
+{
+    for (size_t i = 0; i < LENGTH(helpers); i++)
+        if (!helpers[i].queue)
+            end(&helpers[i]);
 }
 
 void helpers_stop(void)
@@ -201,9 +225,12 @@ void helpers_stop(void)
         helpers[i].recent_deaths = DEATHS_MAX;
     }
     /* A failure may submit to another helper. */
-    while (!helpers_are_idle())
+    while (!helpers_are_idle()) {
         for (size_t i = 0; i < LENGTH(helpers); i++)
             if (helpers[i].queue)
                 fail_first(&helpers[i]);
+        if (set_aside.queue)
+            fail_first(&set_aside);
+    }
     reap(0);
 }

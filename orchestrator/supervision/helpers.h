@@ -14,16 +14,22 @@ struct request {
      * result is -EPIPE and the reply is empty. A reply is untrusted.
      */
     void (*done)(struct request *request, struct message *reply);
+    u32 *crashes; /* of what it is about, or NULL; see helpers_submit() */
     u32 attempts;
     struct request *prev, *next;
 };
 
+/* A request fails untried once others about the same thing have crashed or hung helpers too often.
+ */
 void helpers_submit(enum runtime_id runtime, struct request *request);
 bool helpers_are_idle(void);
 u64 helpers_restarts(void);
 
 /* Ends helpers that hang or have long had nothing to do. */
 void helpers_tick(u64 now);
+
+/* For want of memory. */
+void helpers_end_idle(void);
 
 /* Ends them all, and fails what they had not done. */
 void helpers_stop(void);

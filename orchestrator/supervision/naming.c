@@ -154,6 +154,7 @@ static void ask_for_addresses(struct supervisor *supervisor, struct binary *bina
     *request = (struct request){.type = REQUEST_NAME_NATIVE, .fd = -1, .done = on_addresses_named};
     if (binary) {
         naming->binary = binary_hold(binary);
+        request->crashes = &binary->helper_crashes;
         naming->may_read_dwarf =
             clock_now() >= binary->dwarf_again_at || supervisor->open.number == 0;
         PART_PUT(&request->body, binary->id);

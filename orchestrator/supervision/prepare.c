@@ -29,7 +29,7 @@ struct preparation {
     struct preparation *prev, *next;
 };
 
-void request_put_target(struct request *request, const struct process *process, bool with_ranges,
+void request_put_target(struct request *request, struct process *process, bool with_ranges,
                         const struct buffer *copies)
 {
     const struct attachment *attachment = process->layout ? &process->layout->attachment : NULL;
@@ -40,6 +40,7 @@ void request_put_target(struct request *request, const struct process *process, 
              attachment ? attachment->layout_size : 0);
     part_put(&request->body, ranges.items, ranges.count);
     part_put(&request->body, copies ? copies->items : NULL, copies ? copies->count : 0);
+    request->crashes = &process->helper_crashes;
     request->fd = attachment ? process->memory : -1;
 }
 

@@ -130,10 +130,10 @@ void stacks_add(struct supervisor *supervisor, const struct walked_sample *walke
 
     if (sample->wait) {
         waits_take_stack(supervisor, sample, &stack, depth);
-    } else if (!window_add(window, &stack, depth, sample->weight)) {
+    } else if (!window_add(window, &stack, depth, sample->weight, supervisor->window_bytes_max)) {
         status = WALK_OVERLOADED;
         stack.locations[1] = locate_fixed(supervisor, gap_truncated(status));
-        (void)window_add(window, &stack, 2, sample->weight);
+        (void)window_add(window, &stack, 2, sample->weight, supervisor->window_bytes_max);
     }
     supervisor->counts.samples++;
     supervisor->counts.by_status[status]++;

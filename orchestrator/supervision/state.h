@@ -59,6 +59,8 @@ struct supervisor {
     struct catalog *catalog; /* the current one */
     u32 generation;
     u32 generation_windows;
+    bool is_short_of_memory;
+    u64 window_bytes_max;
     ARRAY(u32) unnamed_kernel;
     struct stretch open, closed;
     struct waits waits;
@@ -81,7 +83,7 @@ void prepare_abandon_all(struct supervisor *supervisor);
 /* Brings what the sampler knows of a process up to date, as of a sample at `time`. */
 void prepare_publish(struct supervisor *supervisor, struct process *process, u64 time);
 /* Starts a request that is about a process. `copies` may be NULL. */
-void request_put_target(struct request *request, const struct process *process, bool with_ranges,
+void request_put_target(struct request *request, struct process *process, bool with_ranges,
                         const struct buffer *copies);
 
 /* samples.c */

@@ -22,6 +22,7 @@ static void on_sample(struct sampler_listener *listener, const struct capture *c
     struct supervisor *supervisor = CONTAINER_OF(listener, struct supervisor, sampler_listener);
     /* So that the process table stands as it did at the sample. */
     process_events_deliver(supervisor->events, capture->sample->header.time);
+    supervisor->counts.kernel_time += capture->sample->cost;
     samples_receive(supervisor, capture);
 }
 

@@ -12,6 +12,7 @@ struct supervisor_counts {
     u64 by_status[WALK_STATUS_COUNT]; /* WALK_WHOLE, or why the stack was truncated */
     u64 deferred;                     /* walks that a helper finished */
     u64 runtime_missed;               /* samples that lack a runtime's frames */
+    u64 kernel_time;                  /* that taking the samples cost */
     u64 events_lost;                  /* times that the process table had to be learned anew */
 };
 
@@ -47,6 +48,9 @@ bool supervisor_has_no_targets(const struct supervisor *supervisor);
  * names. While the last one still waits for those, this one goes on instead.
  */
 void supervisor_close_window(struct supervisor *supervisor);
+
+/* Bounds a window, and if `is_over`, gives up idle helpers and the names not in use. */
+void supervisor_limit_memory(struct supervisor *supervisor, u64 bytes, bool is_over);
 
 /* Forgets the open window's samples. */
 void supervisor_discard_window(struct supervisor *supervisor);

@@ -70,7 +70,8 @@ static void count(struct supervisor *supervisor, struct wait *wait, enum wait_st
 
     stack->label_set = window_label_set(window, &verdict->labels);
     stack->wait = state;
-    if (!window_add(window, stack, wait->depth, (until - wait->counted_until) * wait->end.scale))
+    if (!window_add(window, stack, wait->depth, (until - wait->counted_until) * wait->end.scale,
+                    supervisor->window_bytes_max))
         supervisor->counts.lost++;
     else if (length)
         window_add_latency(window, stack, wait->depth, length, wait->end.scale);

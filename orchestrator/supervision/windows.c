@@ -38,6 +38,7 @@ static void start_generation(struct supervisor *supervisor)
 void windows_start(struct supervisor *supervisor)
 {
     start_generation(supervisor);
+    supervisor->window_bytes_max = WINDOW_BYTES_MAX;
     supervisor->open.times.start = clock_read(CLOCK_REALTIME);
     supervisor->open.opened_at = clock_now();
 }
@@ -111,9 +112,9 @@ void windows_close(struct supervisor *supervisor, u64 now, bool is_last)
     };
 
     u32 locations = interner_count(&supervisor->catalog->locations);
-    if (++supervisor->generation_windows >= GENERATION_WINDOWS
-            ? locations > GENERATION_LOCATIONS
-            : locations > GENERATION_LOCATIONS_MAX)
+    bool is_old = ++supervisor->generation_windows >= GENERATION_WINDOWS;
+    if (supervisor->is_short_of_memory ||
+        locations > (is_old ? GENERATION_LOCATIONS : GENERATION_LOCATIONS_MAX))
         start_generation(supervisor);
     if (closed->awaited == 0)
         hand_over(supervisor);
@@ -125,6 +126,15 @@ void supervisor_close_window(struct supervisor *supervisor)
         return;
     supervisor_drain(supervisor);
     windows_close(supervisor, clock_now(), false);
+}
+
+void supervisor_limit_memory(struct supervisor *supervisor, u64 bytes, bool is_over)
+{
+    /* A window is there again as a profile and as its encoding, and the next one is filling. */
+    supervisor->window_bytes_max = LESSER(bytes / 8, WINDOW_BYTES_MAX);
+    supervisor->is_short_of_memory = is_over;
+    if (is_over)
+        helpers_end_idle();
 }
 
 void supervisor_discard_window(struct supervisor *supervisor)

@@ -1,14 +1,10 @@
 #include "orchestrator/upload/metrics.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
-#include <sys/resource.h>
 
 #include "native/base/hash.h"
 #include "native/base/text.h"
-#include "orchestrator/upload/disk.h"
-
-#define PROC_FILE_BYTES_MAX KIB
+#include "orchestrator/host/own_usage.h"
 
 struct family {
     FILE *stream;
@@ -59,46 +55,16 @@ static void write_uploads(const struct destination *destinations, FILE *stream)
         uploader_restarts());
 }
 
-static char *read_proc_file(const char *folder, pid_t pid, const char *name)
-{
-    AUTO_FREE char *path = format_text("%s/%d/%s", folder, pid, name);
-    return disk_read(AT_FDCWD, path, PROC_FILE_BYTES_MAX);
-}
-
-static u64 resident_bytes(pid_t pid)
-{
-    AUTO_FREE char *sizes = read_proc_file("/proc", pid, "statm");
-    return sizes ? strtoull(strchrnul(sizes, ' '), NULL, 10) * (u64)getpagesize() : 0;
-}
-
-static u64 time_of(struct timeval time)
-{
-    return (u64)time.tv_sec * SECOND + (u64)time.tv_usec * MICROSECOND;
-}
-
-/* The main thread starts and reaps every child, so none is counted twice or missed. */
 static void write_processes(FILE *stream)
 {
-    struct rusage ended;
-    (void)getrusage(RUSAGE_CHILDREN, &ended);
-    u64 cpu =
-        clock_read(CLOCK_PROCESS_CPUTIME_ID) + time_of(ended.ru_utime) + time_of(ended.ru_stime);
-    u64 uploader = 0, helpers = 0;
-    AUTO_FREE char *children = read_proc_file("/proc/self/task", getpid(), "children");
-    pid_t pid;
-    for (char *at = children; at && (pid = (pid_t)strtol(at, &at, 10)) > 0;) {
-        clockid_t clock;
-        if (clock_getcpuclockid(pid, &clock) == 0)
-            cpu += clock_read(clock);
-        *(pid == uploader_pid() ? &uploader : &helpers) += resident_bytes(pid);
-    }
+    struct own_usage usage = own_usage_read(uploader_pid());
     struct family family =
         declare(stream, "cpu_seconds_total", "CPU time of all our processes, ended ones too.");
-    (void)fprintf(stream, "stackweave_%s %.6f\n", family.name, (double)cpu / SECOND);
+    (void)fprintf(stream, "stackweave_%s %.6f\n", family.name, (double)usage.cpu / SECOND);
     family = declare(stream, "resident_memory_bytes", "Resident memory, shared pages included.");
-    put(family, "{process=\"supervisor\"}", resident_bytes(getpid()));
-    put(family, "{process=\"uploader\"}", uploader);
-    put(family, "{process=\"helpers\"}", helpers);
+    put(family, "{process=\"supervisor\"}", usage.supervisor_bytes);
+    put(family, "{process=\"uploader\"}", usage.uploader_bytes);
+    put(family, "{process=\"helpers\"}", usage.helper_bytes);
 }
 
 void delivery_metrics_write(const struct archive *archive, const struct remote_config *remote,

@@ -3,6 +3,7 @@
 
 #include "native/base/log.h"
 #include "native/base/privileges.h"
+#include "native/base/sandbox.h"
 #include "runtimes/helper/modules.h"
 #include "runtimes/helper/requests.h"
 
@@ -75,6 +76,8 @@ int main(int argc, char **argv)
     }
     AUTO_FREE char *name = format_text("weave-%s", argv[1]);
     (void)prctl(PR_SET_NAME, name);
+    if (sandbox_enter(SANDBOX_HELPER) < 0)
+        return EXIT_FAILURE;
 
     int r;
     while ((r = serve_one(id)) == 0) {

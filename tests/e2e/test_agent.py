@@ -60,7 +60,7 @@ def test_sigterm_saves_the_open_window_with_the_hosts_facts(host):
 
 
 def test_names_survive_many_generations_of_short_lived_functions(host):
-    host.start_agent("frequency = 4999\nwindow = 1\n")
+    host.start_agent("frequency = 4999\nwindow = 1\ncpu-budget = 100\n")
     host.run_all(host.start("/usr/bin/python3", WORKLOADS / "agent/churn.py", 10))
     samples = [sample for sample in host.stop_agent() if sample.labels["service"] == "churn"]
     assert len({name for sample in samples for name in sample.names}) > 12000

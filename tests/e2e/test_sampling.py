@@ -348,7 +348,8 @@ def test_helpers_have_no_privileges_and_no_bpf(tmp_path):
             status = fields_of(f"/proc/{pid}/status")
             assert "0" not in status["Uid"].split() + status["Gid"].split()
             assert int(status["CapEff"], 16) == int(status["CapPrm"], 16) == 0
-            assert status["NoNewPrivs"] == "1"
+            assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
+            assert re.search(r"data size +1073741824 ", Path(f"/proc/{pid}/limits").read_text())
             assert not re.search(r"anon_inode:.?(bpf|perf)", Path(f"/proc/{pid}/maps").read_text())
             for fd, leads_to in descriptors_of(pid).items():
                 assert not re.match(r"anon_inode:.?(bpf|perf|btf)", leads_to)

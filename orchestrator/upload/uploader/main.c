@@ -6,6 +6,7 @@
 
 #include "native/base/log.h"
 #include "native/base/privileges.h"
+#include "native/base/sandbox.h"
 #include "orchestrator/supervision/child.h"
 #include "orchestrator/upload/uploader/session.h"
 
@@ -53,7 +54,8 @@ int main(int argc, char **argv)
     (void)signal(SIGPIPE, SIG_IGN);
     (void)mallopt(M_ARENA_MAX, 1);
     static struct host host;
-    if (host_identify(&host) < 0 || curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+    if (host_identify(&host) < 0 || curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK ||
+        sandbox_enter(SANDBOX_UPLOADER) < 0)
         return EXIT_FAILURE;
 
     for (int socket; (socket = descriptor_receive(CHILD_FIRST_FD)) >= 0;) {
