@@ -153,6 +153,9 @@ static bool may_start_with_process(const char *stack)
     size_t length = strcspn(stack, ";");
     while (length > 0 && stack[length] && strchr(BLANKS, stack[length - 1]))
         length--;
+    /* async-profiler's App.main is short enough. */
+    if (memchr(stack, '.', length) && strstr(stack, ";java/"))
+        return false;
     return strchr(stack, ';') && length <= PROCESS_NAME_MAX && !memmem(stack, length, "_[", 2) &&
            !memmem(stack, length, ".py:", 4) && !memmem(stack, length, " - ", 3);
 }

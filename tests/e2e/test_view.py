@@ -103,6 +103,7 @@ def test_py_spy_rbspy_and_async_profiler_text(folded):
         "java.lang.Thread.run_[j];com.x.Cart.add_[j];Cart.sum_[j];net/http.Serve;vfs_read_[k] 9"
     )
     assert folded(save(java)) == [wanted]
+    assert folded(save("App.main;java/util/List.of 1")) == ["App.main;java.util.List.of_[j] 1"]
 
 
 @pytest.mark.parametrize(
