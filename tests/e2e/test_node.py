@@ -154,7 +154,7 @@ def test_names_while_the_collector_moves_and_frees_functions(node, tmp_path):
     profile.expect_whole()
     busy = of_case(profile, "Churn").under("spin_[js]")
     named = busy.where(lambda stack: "[unknown]" not in js_frames(stack))
-    assert named.total > 0.8 * busy.total, busy
+    assert named.total > 0.8 * busy.total, str(busy)
     pattern = r"caseChurn;caller_(\d+);work_\1;spin"
     named.expect(lambda stack: re.fullmatch(pattern, ";".join(calls_in(stack))), 100)
     assert len({calls_in(stack)[1] for stack in named.stacks}) > 10

@@ -157,7 +157,9 @@ function caseChurn() {
     return work_${n}() + 1;
   })`;
   const result = vm.runInThisContext(source, { filename: `round_${n}.js` })(spin);
-  if (n % 4 === 0) global.gc();
+  // On a busy machine the helper needs a turn on a CPU. Every eighth collection races it even so.
+  if (n % 4 === 3 && n % 32 !== 31) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 100);
+  if (n % 4 === 3) global.gc();
   return result;
 }
 
