@@ -7,6 +7,7 @@
 enum file_root {
     ROOT_TARGET,
     ROOT_HOST,
+    ROOT_SERVER, /* debuginfod's files, whose path is a build id */
 };
 
 /* Helpers can open nothing themselves. Returns a descriptor of an ELF file, or negative errno. */
@@ -20,6 +21,20 @@ struct debug_file_opener {
  */
 bool symbols_name(struct module *module, const u64 *file_offsets, size_t count, bool may_read_dwarf,
                   struct debug_file_opener *opener, struct frame_sink *sink);
+
+/* The worst first. */
+enum name_source {
+    NAMES_EXPORTS,
+    NAMES_MINI_DEBUG_INFO,
+    NAMES_SYMBOL_TABLE,
+    NAMES_DEBUG_FILE,
+    NAMES_DWARF,
+    NAMES_GO_TABLE,
+    NAME_SOURCE_COUNT,
+};
+
+/* The best that symbols_name() has for a module. */
+enum name_source symbols_source(struct module *module, struct debug_file_opener *opener);
 
 /* Gives `sink` one frame for each of `addresses`, which rise. Takes `kallsyms_fd`. */
 void symbols_name_kernel(int kallsyms_fd, const u64 *addresses, size_t count,

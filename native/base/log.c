@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "native/base/cleanup.h"
+#include "native/base/memory.h"
 #include "native/base/text.h"
 
 enum log_level log_threshold = LOG_LEVEL_INFO;
@@ -15,6 +17,27 @@ void (*log_writer)(enum log_level level, const char *format, const char *line) =
 void log_write_text(UNUSED enum log_level level, UNUSED const char *format, const char *line)
 {
     (void)fprintf(stderr, "%sstackweave: %s\n", log_erases_line ? "\r\033[K" : "", line);
+}
+
+static __typeof__(log_writer) writer_before;
+static char *first_error;
+
+static void keep_error(enum log_level level, UNUSED const char *format, const char *line)
+{
+    if (level == LOG_LEVEL_ERROR && !first_error)
+        first_error = duplicate_text(line);
+}
+
+void log_catch_errors(void)
+{
+    writer_before = log_writer;
+    log_writer = keep_error;
+}
+
+char *log_caught_error(void)
+{
+    log_writer = writer_before;
+    return STEAL(first_error);
 }
 
 __attribute__((format(printf, 2, 0))) static void write_line(enum log_level level,

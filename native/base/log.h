@@ -17,6 +17,10 @@ extern bool log_erases_line;
 extern void (*log_writer)(enum log_level level, const char *format, const char *line);
 void log_write_text(enum log_level level, const char *format, const char *line);
 
+/* Until the second call, nothing is written. That one yields the first error, to free, or NULL. */
+void log_catch_errors(void);
+char *log_caught_error(void);
+
 void log_message(enum log_level level, const char *format, ...) PRINTF(2);
 void log_failure(int error, const char *format, ...) PRINTF(2);
 

@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include "native/base/text.h"
+#include "native/dwarf_file.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 #define INFLATED_MAX (64 * MIB)
@@ -58,19 +59,32 @@ static bool is_wanted(const struct search *search, Elf *elf)
     return crc32_z(0, bytes, size) == search->checksum;
 }
 
+static bool try_file(const struct search *search, enum file_root root, const char *path,
+                     struct debug_file *ret)
+{
+    AUTO_FD int fd = search->opener->open(search->opener, root, path);
+    CLEANUP(close_elf) Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    if (!elf || !is_wanted(search, elf) || elf_cntl(elf, ELF_C_FDDONE) != 0)
+        return false;
+    *ret = (struct debug_file){.elf = STEAL(elf), .path = duplicate_text(path)};
+    return true;
+}
+
 static bool run_search(struct search *search, struct debug_file *ret)
 {
-    for (enum file_root root = ROOT_TARGET; root <= ROOT_HOST; root++) {
-        ARRAY_FOREACH(path, search->paths) {
-            AUTO_FD int fd = search->opener->open(search->opener, root, *path);
-            CLEANUP(close_elf) Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL);
-            if (elf && is_wanted(search, elf) && elf_cntl(elf, ELF_C_FDDONE) == 0) {
-                *ret = (struct debug_file){.elf = STEAL(elf), .path = duplicate_text(*path)};
+    for (enum file_root root = ROOT_TARGET; root <= ROOT_HOST; root++)
+        ARRAY_FOREACH(path, search->paths)
+            if (try_file(search, root, *path, ret))
                 return true;
-            }
-        }
-    }
-    return false;
+    return *search->id.hex && try_file(search, ROOT_SERVER, search->id.hex, ret);
+}
+
+bool debug_file_is_of(int fd, const char *build_id)
+{
+    CLEANUP(close_elf) Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    return elf && gelf_getclass(elf) == ELFCLASS64 && strcmp(build_id_of(elf).hex, build_id) == 0 &&
+           (section_named(elf, ".symtab").data.size || has_dwarf_section(elf, "info") ||
+            has_dwarf_section(elf, "str"));
 }
 
 static void try_build_id(struct search *search)

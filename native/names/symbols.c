@@ -5,6 +5,7 @@
 
 #include "native/base/text.h"
 #include "native/go/names.h"
+#include "native/go/table.h"
 #include "native/names/debug_file.h"
 #include "native/names/demangle.h"
 #include "native/names/implementations.h"
@@ -176,6 +177,21 @@ static void add_offset(struct batch *batch, size_t index, u64 file_offset)
         return;
     ARRAY_PUSH(batch->addresses, address);
     ARRAY_PUSH(batch->indexes, index);
+}
+
+enum name_source symbols_source(struct module *module, struct debug_file_opener *opener)
+{
+    CLEANUP(batch_done) struct batch batch = {.module = module};
+    Elf *elf = batch.elf = elf_begin(module_fd(module), ELF_C_READ_MMAP, NULL);
+    if (is_go_module(module))
+        return NAMES_GO_TABLE;
+    if (has_dwarf_section(elf, "info"))
+        return NAMES_DWARF;
+    if (debug_file_find(module, opener, &batch.debug_file))
+        return NAMES_DEBUG_FILE;
+    if (section_named(elf, ".symtab").data.size)
+        return NAMES_SYMBOL_TABLE;
+    return debug_file_inflate(elf, &batch.mini_debug_file) ? NAMES_MINI_DEBUG_INFO : NAMES_EXPORTS;
 }
 
 bool symbols_name(struct module *module, const u64 *file_offsets, size_t count, bool may_read_dwarf,

@@ -13,10 +13,12 @@
 #include "orchestrator/commands/commands.h"
 #include "orchestrator/commands/signals.h"
 #include "orchestrator/config/file.h"
+#include "orchestrator/debuginfod/debuginfod.h"
 #include "orchestrator/host/facts.h"
 #include "orchestrator/host/own_usage.h"
 #include "orchestrator/profile/tables.h"
 #include "orchestrator/supervision/supervisor.h"
+#include "orchestrator/upload/settings.h"
 
 /* For the config file and the watchdog. */
 #define PULSE SECOND
@@ -138,6 +140,11 @@ static void note_what_needs_a_restart(const struct settings *old, const struct s
         strcmp(old->cgroup ? old->cgroup : "", new->cgroup ? new->cgroup : "") != 0 ||
         strcasecmp(old->sampler, new->sampler) != 0)
         log_info("state-dir, cgroup, sampler and off-cpu take effect only at the next start");
+    if (!same_setting(old->debuginfod.url, new->debuginfod.url) ||
+        !same_setting(old->debuginfod.cache_folder, new->debuginfod.cache_folder) ||
+        old->debuginfod.cache_bytes != new->debuginfod.cache_bytes ||
+        old->debuginfod.patience != new->debuginfod.patience)
+        log_info("the debuginfod settings take effect only at the next start");
 }
 
 static void replace_text(struct buffer *text, const struct buffer *new)
@@ -253,6 +260,10 @@ static int start(struct agent *agent)
         return log_error(r, "cannot start a thread: %m; raise `ulimit -u`");
     if (r == 0)
         r = delivery_open(&settings->delivery, &agent->delivery_listener, &agent->delivery);
+    struct debuginfod_settings debuginfod = settings->debuginfod;
+    debuginfod.cache_folder = debuginfod.cache_folder ?: settings->delivery.state_folder;
+    if (r == 0)
+        r = debuginfod_start(&debuginfod);
     struct sampling sampling = {
         .selection = &agent->selection,
         .sampler = settings->sampler,

@@ -21,6 +21,7 @@ int command_config(const struct settings *given);
 int command_view(const struct settings *settings);
 int command_diff(const struct settings *settings);
 int command_top(const struct settings *settings);
+int command_doctor(const struct settings *settings);
 
 /* Takes --pid or --cgroup. Logs its errors, of which -EINVAL is wrong usage. */
 int select_targets(const struct settings *settings, struct selection *selection);

@@ -11,5 +11,7 @@ const struct command commands[] = {
     {"diff", FOR_DIFF, command_diff, "BEFORE AFTER",
      "Compare each function's share of two profiles."},
     {"top", FOR_TOP, command_top, "", "Show the hottest functions, live."},
+    {"doctor", FOR_DOCTOR, command_doctor, "",
+     "Say what works on this host or process, what does not, and the fix."},
     {0},
 };

@@ -8,6 +8,7 @@
 #include "orchestrator/commands/commands.h"
 #include "orchestrator/commands/launch.h"
 #include "orchestrator/commands/signals.h"
+#include "orchestrator/debuginfod/debuginfod.h"
 #include "orchestrator/outputs/output.h"
 #include "orchestrator/outputs/summary.h"
 #include "orchestrator/outputs/wait_report.h"
@@ -160,6 +161,8 @@ static int start(struct recording *recording)
                                   : select_targets(settings, &recording->selection);
     if (r == 0)
         r = signals_watch(&recording->signals);
+    if (r == 0)
+        r = debuginfod_start(&settings->debuginfod);
     if (r == 0)
         r = supervisor_start(&sampling, &recording->listener, &recording->supervisor);
     if (r == 0)

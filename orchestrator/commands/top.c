@@ -5,6 +5,7 @@
 #include "native/base/log.h"
 #include "orchestrator/commands/commands.h"
 #include "orchestrator/commands/signals.h"
+#include "orchestrator/debuginfod/debuginfod.h"
 #include "orchestrator/outputs/summary.h"
 #include "orchestrator/profile/tables.h"
 #include "orchestrator/supervision/supervisor.h"
@@ -86,6 +87,8 @@ static void on_keys(struct watch *watch)
 static int start(struct top *top)
 {
     int r = signals_watch(&top->signals);
+    if (r == 0)
+        r = debuginfod_start(&top->settings->debuginfod);
     if (r == 0)
         r = supervisor_start(&top->sampling, &top->listener, &top->supervisor);
     if (r < 0)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "native/base/memory.h"
+#include "orchestrator/debuginfod/settings.h"
 #include "orchestrator/upload/delivery.h"
 
 #define EXIT_USAGE 2
@@ -17,6 +18,7 @@ enum command_flag {
     FOR_VIEW = 1 << 8,
     FOR_DIFF = 1 << 9,
     FOR_TOP = 1 << 10,
+    FOR_DOCTOR = 1 << 11,
 };
 
 /* Where a value came from. An earlier one beats a later one. */
@@ -77,6 +79,7 @@ struct settings {
     const char *sampler;
     struct text_list outputs;
     const char *upload;
+    struct debuginfod_settings debuginfod;
 
     const char *config;
     enum profiling profiling;
@@ -94,6 +97,7 @@ struct settings {
     u64 interval;
     u32 count;
 
+    bool json;
     bool json_logs;
     bool verbose;
     bool help;

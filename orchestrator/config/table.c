@@ -4,7 +4,7 @@
 
 // clang-format off
 const struct option_row option_rows[] = {
-    {"config", 'c', "FILE", parse_text, FIELD(config), FOR_AGENT, OPTION_NO_KEY, NULL,
+    {"config", 'c', "FILE", parse_text, FIELD(config), FOR_AGENT | FOR_DOCTOR, OPTION_NO_KEY, NULL,
      "the config file (" DEFAULT_CONFIG_FILE ", if there is one)"},
     {"duration", 'd', "SECONDS", parse_time, FIELD(duration), FOR_RECORD, 0, NULL,
      "how long to sample (10; a command: until it ends)"},
@@ -28,6 +28,19 @@ const struct option_row option_rows[] = {
      OPTION_REPEATS, NULL, ".html, .pb.gz or .folded; repeatable (stackweave.html)"},
     {"upload", 0, "URL", parse_text, FIELD(upload), FOR_RECORD, OPTION_URL, NULL,
      "also push the profile to this Pyroscope server"},
+    {"debuginfod", 0, "URL", parse_url, FIELD(debuginfod.url),
+     FOR_RECORD | FOR_AGENT | FOR_TOP | FOR_DOCTOR, OPTION_URL, NULL,
+     "ask this server for the debug files that the host lacks"},
+    {"debuginfod-cache", 0, "FOLDER", parse_text, FIELD(debuginfod.cache_folder),
+     FOR_RECORD | FOR_TOP, 0, NULL, "for its files (/var/cache/stackweave, or ~/.cache/stackweave)"},
+    {"debuginfod-cache", 0, "FOLDER", parse_text, FIELD(debuginfod.cache_folder), FOR_AGENT, 0,
+     NULL, "for its files (the state folder)"},
+    {"debuginfod-cache-size", 0, "SIZE", parse_size, FIELD(debuginfod.cache_bytes),
+     FOR_RECORD | FOR_AGENT | FOR_TOP, 0, "2G", "the most that is kept there"},
+    {"debuginfod-wait", 0, "SECONDS", parse_time, FIELD(debuginfod.patience), FOR_RECORD, 0, "20",
+     "how long the profile waits for its files"},
+    {"debuginfod-wait", 0, "SECONDS", parse_time, FIELD(debuginfod.patience), FOR_AGENT | FOR_TOP,
+     0, "1", "how long a window waits for its files"},
 
     {"profile", 0, "on|off|opt-in", parse_profiling, FIELD(profiling), FOR_AGENT,
      OPTION_REMOTE | OPTION_NO_VARIABLE, "on",
@@ -85,6 +98,9 @@ const struct option_row option_rows[] = {
      "the time between updates"},
     {"count", 'n', "NUMBER", parse_count, FIELD(count), FOR_TOP, 0, NULL,
      "end after this many updates"},
+    {"pid", 'p', "PID,...", parse_pids, FIELD(pids), FOR_DOCTOR, OPTION_NO_KEY, NULL,
+     "look at these processes, not the busy ones"},
+    {"json", 0, NULL, parse_switch, FIELD(json), FOR_DOCTOR, 0, NULL, "print the findings as JSON"},
 
     {"verbose", 'v', NULL, parse_switch, FIELD(verbose), ALL_COMMANDS, 0, NULL, "log more"},
     {"help", 'h', NULL, parse_switch, FIELD(help), ALL_COMMANDS,

@@ -7,6 +7,7 @@
 #include "bpf/records.h"
 #include "native/base/clock.h"
 #include "orchestrator/config/settings.h"
+#include "orchestrator/upload/settings.h"
 #include "runtimes/list.h"
 
 #define FREQUENCY_MAX 10000
@@ -35,6 +36,12 @@ const char *parse_path(const char *text, void *field)
 {
     *(const char **)field = text;
     return *text == '/' ? NULL : "a path that starts with /";
+}
+
+const char *parse_url(const char *text, void *field)
+{
+    *(const char **)field = text;
+    return url_problem(text) ? "one URL, such as https://HOST or http://HOST:8002" : NULL;
 }
 
 const char *parse_https_url(const char *text, void *field)

@@ -6,6 +6,7 @@ typedef const char *value_parser(const char *text, void *field);
 value_parser parse_text;       /* const char * */
 value_parser parse_texts;      /* struct text_list */
 value_parser parse_path;       /* const char *, absolute */
+value_parser parse_url;        /* const char *, HTTP or HTTPS */
 value_parser parse_https_url;  /* const char * */
 value_parser parse_address;    /* const char *, ADDRESS:PORT */
 value_parser parse_label;      /* struct text_list, of NAME=VALUE */

@@ -35,9 +35,11 @@ struct binary {
     u64 mapped_device; /* as mappings report it, which stat() may not */
     u64 unused_since;
     ARRAY(u32) unnamed; /* locations in it that have yet to be named */
-    ARRAY(u32) rough;   /* those that were named without its DWARF */
+    ARRAY(u32) rough;   /* those that were named without its DWARF, or before its debug file came */
     u64 dwarf_again_at;
     u32 helper_crashes;
+    /* Tickets for a debug file that the naming under way, and the last one, lacked; or 0. */
+    u64 wanted_download, download;
     UT_hash_handle by_identity, by_id;
 };
 

@@ -19,6 +19,7 @@ void process_release(struct process *process)
     workload_release(process->workload);
     buffer_done(&process->verdict.labels);
     close_fd(&process->memory);
+    free(process->refusal);
     free(process);
 }
 

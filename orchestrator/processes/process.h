@@ -52,6 +52,7 @@ struct process {
     struct layout *layout;
     bool runtime_refused;
     u32 helper_crashes;
+    char *refusal; /* why, but only of a process that is examined */
     u32 attach_attempts;
     u64 attach_again_at; /* or 0 */
 

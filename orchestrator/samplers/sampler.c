@@ -11,14 +11,6 @@
 const struct sampler_kind *const sampler_kinds[] = {&bpf_sampler, &perf_sampler, &ptrace_sampler,
                                                     NULL};
 
-static char *first_error;
-
-static void keep_error(enum log_level level, UNUSED const char *format, const char *line)
-{
-    if (level == LOG_LEVEL_ERROR && !first_error)
-        first_error = duplicate_text(line);
-}
-
 static int open_kind(const struct sampler_kind *kind, const struct sampling *sampling,
                      struct sampler_listener *listener, struct sampler **ret)
 {
@@ -32,11 +24,9 @@ static int open_kind(const struct sampler_kind *kind, const struct sampling *sam
 static int open_quietly(const struct sampler_kind *kind, const struct sampling *sampling,
                         struct sampler_listener *listener, struct sampler **ret, char **ret_why)
 {
-    __auto_type writer = log_writer;
-    log_writer = keep_error;
+    log_catch_errors();
     int r = open_kind(kind, sampling, listener, ret);
-    log_writer = writer;
-    AUTO_FREE char *why = STEAL(first_error);
+    AUTO_FREE char *why = log_caught_error();
     if (r < 0)
         *ret_why = why ? STEAL(why) : duplicate_text(strerror(-r));
     return r;

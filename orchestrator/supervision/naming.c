@@ -4,11 +4,13 @@
  *
  * A pass over DWARF costs by the binary's size, however few the addresses. So after the first, such
  * passes are spaced out by their cost. Between them, new addresses get their function's name at
- * once, and their lines and inlined calls with the next.
+ * once, and their lines and inlined calls with the next. Addresses whose debug file is still being
+ * downloaded are named twice in the same way.
  */
 #include <fcntl.h>
 
 #include "native/symbols.h"
+#include "orchestrator/debuginfod/debuginfod.h"
 #include "orchestrator/profile/gaps.h"
 #include "orchestrator/samplers/store_writer.h"
 #include "orchestrator/supervision/state.h"
@@ -18,6 +20,8 @@
 /* One binary's DWARF may take this part of the time. */
 #define DWARF_TIME_PARTS 10000
 #define DWARF_PAUSE_MAX (3600 * SECOND)
+/* Without a debug file, with it, and with the one that dwz split from that. */
+#define NATIVE_ROUNDS_MAX 3
 
 struct naming {
     struct request request;
@@ -27,6 +31,9 @@ struct naming {
     ARRAY(u32) locations;
     struct binary *binary;
     u32 may_read_dwarf;
+    bool is_rough;
+    u32 rounds; /* of asking */
+    struct download_waiter waiter;
 };
 
 struct runtime_naming {
@@ -112,51 +119,54 @@ static int compare_addresses(const void *a, const void *b, void *catalog)
                    catalog_key(catalog, *(const u32 *)b)->key);
 }
 
-static void plan_next_pass(const struct naming *naming, int microseconds)
+static void plan_next_pass(struct naming *naming, int microseconds)
 {
     struct binary *binary = naming->binary;
     if (microseconds > 0)
         binary->dwarf_again_at =
             clock_now() +
             LESSER((u64)microseconds * MICROSECOND * DWARF_TIME_PARTS, DWARF_PAUSE_MAX);
-    if (naming->may_read_dwarf)
-        return;
-    ARRAY_FOREACH(number, naming->locations) {
-        catalog_location(naming->catalog, *number)->stand_in = true;
-        if (naming->catalog == naming->supervisor->catalog)
-            ARRAY_PUSH(binary->rough, *number);
-    }
+    binary->download = binary->wanted_download;
+    binary->wanted_download = 0;
+    naming->is_rough = !naming->may_read_dwarf || binary->download;
+    if (naming->is_rough)
+        ARRAY_FOREACH(number, naming->locations)
+            catalog_location(naming->catalog, *number)->stand_in = true;
+}
+
+static void end_addresses(struct naming *naming)
+{
+    if (naming->is_rough && naming->catalog == naming->supervisor->catalog)
+        ARRAY_FOREACH(number, naming->locations)
+            ARRAY_PUSH(naming->binary->rough, *number);
+    binary_release(naming->binary);
+    naming_end(naming);
+    free(naming);
 }
 
 static void on_addresses_named(struct request *request, struct message *reply)
 {
-    AUTO_FREE struct naming *naming = CONTAINER_OF(request, struct naming, request);
+    struct naming *naming = CONTAINER_OF(request, struct naming, request);
     char name[FRAME_TEXT_MAX];
     take_names(naming, reply,
                naming->binary ? gap_unreadable_file(naming->binary->path, name)
                               : gap_unnamed(FRAME_KERNEL));
+    close_fd(&request->fd);
     if (naming->binary)
         plan_next_pass(naming, reply->result);
-    binary_release(naming->binary);
-    close_fd(&request->fd);
-    naming_end(naming);
+    if (naming->binary && naming->binary->download)
+        debuginfod_await(naming->binary->download, &naming->waiter);
+    else
+        end_addresses(naming);
 }
 
-/* Takes `numbers`. `binary` is NULL for the kernel. */
-static void ask_for_addresses(struct supervisor *supervisor, struct binary *binary, u32 *numbers,
-                              size_t count)
+static void submit_addresses(struct naming *naming)
 {
-    struct naming *naming = NEW(struct naming);
     struct request *request = &naming->request;
-    naming_begin(naming, supervisor);
-    naming->locations.items = numbers;
-    naming->locations.count = count;
+    struct binary *binary = naming->binary;
     *request = (struct request){.type = REQUEST_NAME_NATIVE, .fd = -1, .done = on_addresses_named};
     if (binary) {
-        naming->binary = binary_hold(binary);
         request->crashes = &binary->helper_crashes;
-        naming->may_read_dwarf =
-            clock_now() >= binary->dwarf_again_at || supervisor->open.number == 0;
         PART_PUT(&request->body, binary->id);
         PART_PUT(&request->body, naming->may_read_dwarf);
     } else {
@@ -164,17 +174,46 @@ static void ask_for_addresses(struct supervisor *supervisor, struct binary *bina
         request->fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
     }
 
-    qsort_r(numbers, count, sizeof(*numbers), compare_addresses, supervisor->catalog);
+    size_t count = naming->locations.count;
     AUTO_FREE u64 *addresses = allocate(count * sizeof(*addresses));
     for (size_t i = 0; i < count; i++)
-        addresses[i] = catalog_key(supervisor->catalog, numbers[i])->key;
+        addresses[i] = catalog_key(naming->catalog, naming->locations.items[i])->key;
     PART_PUT_ARRAY(&request->body, addresses, count);
+    naming->rounds++;
     helpers_submit(RUNTIME_native, request);
+}
+
+static void on_download_ended(struct download_waiter *waiter, bool has_come)
+{
+    struct naming *naming = CONTAINER_OF(waiter, struct naming, waiter);
+    if (has_come && naming->rounds < NATIVE_ROUNDS_MAX)
+        submit_addresses(naming);
+    else
+        end_addresses(naming);
+}
+
+/* Takes `numbers`. `binary` is NULL for the kernel. */
+static void ask_for_addresses(struct supervisor *supervisor, struct binary *binary, u32 *numbers,
+                              size_t count)
+{
+    struct naming *naming = NEW(struct naming);
+    naming_begin(naming, supervisor);
+    qsort_r(numbers, count, sizeof(*numbers), compare_addresses, supervisor->catalog);
+    naming->locations.items = numbers;
+    naming->locations.count = count;
+    naming->waiter.wake = on_download_ended;
+    if (binary) {
+        naming->binary = binary_hold(binary);
+        naming->may_read_dwarf =
+            clock_now() >= binary->dwarf_again_at || supervisor->open.number == 0;
+    }
+    submit_addresses(naming);
 }
 
 void naming_ask_native(struct supervisor *supervisor, struct binary *binary)
 {
-    if (binary->rough.count > 0 && clock_now() >= binary->dwarf_again_at) {
+    if (binary->rough.count > 0 && clock_now() >= binary->dwarf_again_at &&
+        !debuginfod_is_pending(binary->download)) {
         ARRAY_FOREACH(number, binary->rough)
             ARRAY_PUSH(binary->unnamed, *number);
         ARRAY_FREE(binary->rough);

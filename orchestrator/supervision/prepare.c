@@ -73,7 +73,7 @@ static void put_space(struct store *store, struct process *process, u64 now)
 
 void prepare_publish(struct supervisor *supervisor, struct process *process, u64 time)
 {
-    if (process->retired || !process->has_all_mappings)
+    if (process->retired || !process->has_all_mappings || !supervisor->store)
         return;
     if (time > process->space_good_for || !store_space_is_fresh(supervisor->store, process->space))
         put_space(supervisor->store, process, time);
@@ -101,6 +101,11 @@ static void finish(struct preparation *preparation)
 
 static void log_refusal(struct preparation *preparation, const char *remark)
 {
+    if (!preparation->supervisor->sampler) {
+        free(preparation->process->refusal);
+        preparation->process->refusal = duplicate_text(remark);
+        return;
+    }
     struct interner *logged = &preparation->supervisor->refusals_logged;
     AUTO_FREE char *text = format_text("%s, but gets only native frames: %s",
                                        runtime_facts[preparation->runtime].title, remark);

@@ -3,7 +3,9 @@
 #include <elf.h>
 #include <fcntl.h>
 
+#include "native/base/clock.h"
 #include "native/symbols.h"
+#include "orchestrator/debuginfod/debuginfod.h"
 #include "orchestrator/processes/binary.h"
 #include "orchestrator/processes/safe_open.h"
 #include "orchestrator/supervision/worker.h"
@@ -15,6 +17,7 @@ struct question {
     struct binary *binary;
     int root;
     char *path;
+    u64 asked_at;
     int result;
 };
 
@@ -40,6 +43,22 @@ static void send_debug_file(struct job *job)
     }
     binary_release(question->binary);
     free(question->path);
+}
+
+static void look_in_cache(struct job *job)
+{
+    struct question *question = CONTAINER_OF(job, struct question, job);
+    /* A server would unpack a whole kernel for the vDSO's few functions. */
+    bool is_vdso = strcmp(question->binary->path, MODULE_VDSO) == 0;
+    question->result = is_vdso ? -ENOENT : debuginfod_find(question->path);
+}
+
+static void send_or_fetch(struct job *job)
+{
+    struct question *question = CONTAINER_OF(job, struct question, job);
+    if (question->pending && question->result == -ENODATA)
+        question->binary->wanted_download = debuginfod_fetch(question->path, question->asked_at);
+    send_debug_file(job);
 }
 
 static int answer_with_binary(const struct channel *channel, const struct binary *binary)
@@ -73,7 +92,10 @@ int question_answer(const struct channel *channel, struct message *message,
         .binary = binary_hold(binary),
         .root = root == ROOT_HOST ? AT_FDCWD : binary->root->fd,
         .path = duplicate_text(path),
+        .asked_at = clock_now(),
     };
+    if (root == ROOT_SERVER)
+        (*pending)->job = (struct job){.run = look_in_cache, .done = send_or_fetch};
     workers_submit(&(*pending)->job);
     return 0;
 }

@@ -34,7 +34,7 @@ struct stretch {
 
 struct supervisor {
     struct profile_listener *listener;
-    struct sampler *sampler;
+    struct sampler *sampler; /* NULL, as the store is, in examine.c */
     struct sampler_listener sampler_listener;
     struct store *store;
     struct process_events *events;

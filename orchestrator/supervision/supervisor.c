@@ -1,6 +1,7 @@
 #include <sys/resource.h>
 
 #include "native/base/log.h"
+#include "orchestrator/debuginfod/debuginfod.h"
 #include "orchestrator/samplers/store_writer.h"
 #include "orchestrator/supervision/state.h"
 #include "orchestrator/supervision/worker.h"
@@ -12,6 +13,8 @@
 
 void supervisor_drain(struct supervisor *supervisor)
 {
+    if (!supervisor->sampler)
+        return;
     u64 now = clock_now();
     supervisor->sampler->kind->drain(supervisor->sampler);
     process_events_deliver(supervisor->events, now);
@@ -114,6 +117,7 @@ static void on_tick(struct watch *watch)
     generated_ask(supervisor, now, GENERATED_WHEN_DUE);
     close_spare_binaries(supervisor, now);
     helpers_tick(now);
+    debuginfod_tick(now);
 }
 
 int supervisor_check_proc(void)
@@ -182,6 +186,7 @@ void supervisor_free(struct supervisor *supervisor)
 {
     if (!supervisor)
         return;
+    debuginfod_stop();
     helpers_stop();
     waits_done(&supervisor->waits);
     processes_retire_all(&supervisor->processes);
@@ -212,10 +217,13 @@ bool supervisor_has_no_targets(const struct supervisor *supervisor)
 static void settle(const bool *hurry)
 {
     u64 deadline = clock_now() + WORKER_PATIENCE;
-    while (!*hurry && (!helpers_are_idle() || (!workers_are_idle() && clock_now() < deadline)))
+    while (!*hurry && (!helpers_are_idle() || debuginfod_is_awaited() ||
+                       (!workers_are_idle() && clock_now() < deadline)))
         loop_turn();
-    if (*hurry)
+    if (*hurry) {
+        debuginfod_stop();
         helpers_stop();
+    }
 }
 
 void supervisor_finish(struct supervisor *supervisor, const bool *hurry)
@@ -228,5 +236,6 @@ void supervisor_finish(struct supervisor *supervisor, const bool *hurry)
     settle(hurry);
     windows_close(supervisor, now, true);
     settle(hurry);
+    debuginfod_stop();
     helpers_stop();
 }

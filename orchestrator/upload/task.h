@@ -18,6 +18,9 @@ enum task_kind {
     TASK_FETCH_CONFIG, /* `detail` is the known ETag; the results are the new one and the text */
     TASK_ASK_CLOUD,    /* `detail` is the cloud; the results are region, type and lifecycle */
     TASK_LISTEN,       /* TASK_SUBJECT is a listening socket; it lasts as long as the channel */
+    /* `detail` is a build id. Fills TASK_SUBJECT, if there is one. `refused` is a miss. */
+    TASK_FETCH_DEBUG_FILE,
+    TASK_CHECK, /* would the server take profiles? */
 };
 
 enum task_file {
@@ -34,6 +37,7 @@ struct task_numbers {
     enum task_kind kind;
     u64 samples_done; /* by earlier tries */
     u64 agent_start;  /* since the Unix epoch */
+    u64 bytes_max;    /* of a debug file */
     u32 col_omits;
     bool threads;
     bool pids;
@@ -58,7 +62,7 @@ int task_file_read(int fd, size_t size_max, struct buffer *ret);
 
 enum report_kind {
     REPORT_FINAL,
-    REPORT_PROGRESS, /* one more request of a TASK_SEND is done */
+    REPORT_PROGRESS, /* one more request of a TASK_SEND is done, or a download goes on */
     REPORT_WANTS_METRICS,
     REPORT_WANTS_SIGN_OF_LIFE,
 };

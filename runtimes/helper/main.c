@@ -19,6 +19,8 @@ static const struct {
     [REQUEST_NAME_NATIVE] = {handle_name_native, false},
     [REQUEST_NAME_KERNEL] = {handle_name_kernel, false},
     [REQUEST_NAME_GENERATED] = {handle_name_generated, false},
+    [REQUEST_NAME_SOURCE] = {handle_name_source, false},
+    [REQUEST_CHECK_DEBUG_FILE] = {handle_check_debug_file, false},
 };
 
 static void take_target(struct message *request, struct target *ret)

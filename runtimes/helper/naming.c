@@ -3,6 +3,7 @@
 
 #include "native/base/clock.h"
 #include "native/jit_map.h"
+#include "native/names/debug_file.h"
 #include "runtimes/helper/cache.h"
 #include "runtimes/helper/modules.h"
 #include "runtimes/helper/requests.h"
@@ -85,6 +86,27 @@ int handle_name_native(struct request_context *context)
     module_free(module);
     (void)malloc_trim(0);
     return read_dwarf ? (int)((clock_read(CLOCK_THREAD_CPUTIME_ID) - start) / MICROSECOND) : 0;
+}
+
+int handle_name_source(struct request_context *context)
+{
+    struct module_opener opener = {.opener.open = open_debug_file};
+    PART_TAKE(context->request, opener.id);
+    struct module *module;
+    int r = modules_get(opener.id, &module);
+    if (r < 0)
+        return r;
+    u32 source = symbols_source(module, &opener.opener);
+    PART_PUT(context->reply, source);
+    part_put_text(context->reply, build_id_of(module_elf(module)).hex);
+    return 0;
+}
+
+int handle_check_debug_file(struct request_context *context)
+{
+    const char *build_id = part_take_text(context->request);
+    (void)elf_version(EV_CURRENT);
+    return build_id && debug_file_is_of(context->request->fd, build_id) ? 0 : -ENOEXEC;
 }
 
 int handle_name_kernel(struct request_context *context)

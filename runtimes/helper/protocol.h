@@ -32,6 +32,10 @@ enum message_type {
     REQUEST_NAME_KERNEL,
     /* struct generated_naming, struct jit_question[], with the JIT's file -> frames */
     REQUEST_NAME_GENERATED,
+    /* u32 module -> u32 enum name_source, build id */
+    REQUEST_NAME_SOURCE,
+    /* build id, with the file as the descriptor -> nothing but the result */
+    REQUEST_CHECK_DEBUG_FILE,
     /* u32 module -> struct file_version, path, with the descriptor */
     QUESTION_MODULE,
     /* u32 module, u32 root, path -> the descriptor */

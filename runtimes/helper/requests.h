@@ -22,5 +22,7 @@ int handle_walk(struct request_context *context);
 int handle_whole_walk(struct request_context *context);
 int handle_name_runtime(struct request_context *context);
 int handle_name_native(struct request_context *context);
+int handle_name_source(struct request_context *context);
+int handle_check_debug_file(struct request_context *context);
 int handle_name_kernel(struct request_context *context);
 int handle_name_generated(struct request_context *context);

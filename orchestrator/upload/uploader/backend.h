@@ -26,6 +26,7 @@ struct backend {
     const char *content_encoding; /* or NULL */
     const char *token_header;     /* or NULL, for a bearer token */
     const char *service_header;   /* or NULL */
+    const char *health_path;      /* or NULL, if an empty request serves as a check */
     size_t depth_max;
     /* Whether a request that got this status may be sent again. */
     bool (*is_transient)(long status);

@@ -9,6 +9,7 @@
 
 #define CONNECT_SECONDS_MAX 5L
 #define USUAL_TIME_MAX (20 * SECOND)
+#define STALLED_SECONDS_MAX 90L
 #define USUAL_REPLY_MAX (16 * KIB)
 #define RETRY_AFTER_SECONDS_MAX 3600
 
@@ -191,6 +192,16 @@ struct http_reply http_request(struct http *http, const char *method, const stru
     /* 100 Continue is no verdict. */
     reply.status = reply.status < 200 ? 0 : reply.status;
     return reply;
+}
+
+struct http_reply http_download(struct http *http, size_t (*take)(char *, size_t, size_t, void *),
+                                void *context)
+{
+    SET(http, WRITEFUNCTION, take);
+    SET(http, WRITEDATA, context);
+    SET(http, LOW_SPEED_LIMIT, (long)KIB);
+    SET(http, LOW_SPEED_TIME, STALLED_SECONDS_MAX);
+    return http_request(http, "GET", NULL);
 }
 
 const char *http_reply_header(struct http *http, const char *name)

@@ -37,6 +37,9 @@ void http_add_header(struct http *http, const char *name, const char *value);
 
 /* Tries once, and follows no redirect. `body` may be NULL. */
 struct http_reply http_request(struct http *http, const char *method, const struct buffer *body);
+/* A GET whose body goes to `take`, which works as fwrite() does. Gives up when it stalls. */
+struct http_reply http_download(struct http *http, size_t (*take)(char *, size_t, size_t, void *),
+                                void *context);
 /* A header of the last reply, or NULL. */
 const char *http_reply_header(struct http *http, const char *name);
 

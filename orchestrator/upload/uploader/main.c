@@ -15,6 +15,8 @@ static task_runner *const runners[] = {
     [TASK_FETCH_CONFIG] = fetch_config,
     [TASK_ASK_CLOUD] = ask_cloud,
     [TASK_LISTEN] = serve_endpoint,
+    [TASK_FETCH_DEBUG_FILE] = fetch_debug_file,
+    [TASK_CHECK] = check_backend,
 };
 
 static bool run_next_task(struct session *session)

@@ -3,6 +3,7 @@
  * says how far it has got, and a later try makes the same piece from there.
  */
 #include "native/base/clock.h"
+#include "native/base/text.h"
 #include "orchestrator/profile/gzip.h"
 #include "orchestrator/profile/pprof.h"
 #include "orchestrator/upload/settings.h"
@@ -21,6 +22,7 @@
 #define SAMPLE_SIZE 64
 #define FRAME_SIZE 16
 
+#define STATUS_BAD_REQUEST 400
 #define STATUS_TOO_LARGE 413
 
 static const struct backend *const backends[UPLOAD_FORMAT_COUNT] = {
@@ -153,6 +155,40 @@ static char *aim(struct http *http, const struct backend *backend,
     if (backend->service_header)
         http_add_header(http, backend->service_header, server->service);
     return problem;
+}
+
+static char *check(struct http *http, const struct backend *backend)
+{
+    CLEANUP(buffer_done) struct buffer nothing = {0};
+    if (backend->content_encoding)
+        gzip_buffer(&nothing);
+    struct http_reply reply = backend->health_path ? http_request(http, "GET", NULL)
+                                                   : http_request(http, "POST", &nothing);
+    struct verdict verdict = backend->read_reply(&reply);
+    AUTO_FREE char *message = verdict.message;
+    free(verdict.ticket);
+    /* Pyroscope objects that there are none, which shows that it would take some. */
+    bool wants_profiles = reply.status == STATUS_BAD_REQUEST && !backend->health_path && message &&
+                          strstr(message, "profiles");
+    return reply.status / 100 == 2 || wants_profiles ? NULL : http_problem(http, &reply, message);
+}
+
+void check_backend(struct session *session, const struct task *task, const struct task_files *files)
+{
+    struct backend backend = *backends[upload_format_of(task->server.format)];
+    struct destination_settings server = task->server;
+    AUTO_FREE char *base = duplicate_text(server.url);
+    if (backend.health_path) {
+        if (text_ends_with(base, backend.path))
+            base[strlen(base) - strlen(backend.path)] = '\0';
+        server.url = base;
+        backend.path = backend.health_path;
+        backend.content_encoding = NULL;
+    }
+    AUTO_FREE char *problem = aim(session->http, &backend, &server, files);
+    if (!problem)
+        problem = check(session->http, &backend);
+    (void)report_send(&session->channel, &(struct report){.problem = problem});
 }
 
 void send_profile(struct session *session, const struct task *task, const struct task_files *files)

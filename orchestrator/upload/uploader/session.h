@@ -18,5 +18,7 @@ typedef void task_runner(struct session *session, const struct task *task,
 
 task_runner send_profile;
 task_runner fetch_config;
+task_runner check_backend;
+task_runner fetch_debug_file;
 task_runner ask_cloud;
 task_runner serve_endpoint;

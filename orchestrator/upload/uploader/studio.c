@@ -66,6 +66,7 @@ const struct backend studio_backend = {
     .content_encoding = "gzip",
     .token_header = "GPROFILER-API-KEY",
     .service_header = "GPROFILER-SERVICE-NAME",
+    .health_path = "/api/v1/health_check",
     .depth_max = DEPTH_MAX,
     .is_transient = backend_is_passing_fault,
     .encode = encode,
