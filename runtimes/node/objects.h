@@ -111,6 +111,13 @@ INLINE u32 node_position(u64 bytecode_offset, u64 pc)
     return (u32)(bytecode_offset * NODE_LINE_BYTES + pc % NODE_LINE_BYTES);
 }
 
+/* Code points at arrays, whose length lies where a map has its type. A map's map is its own. */
+INLINE bool node_is_map(u64 object)
+{
+    u64 map = walk_word(object - 1);
+    return walk_word(map - 1) == map;
+}
+
 /*
  * The last code header in the block that ends at `last`; 0 if there is none, and 1 if the block
  * cannot be read. It can call no routine: BPF allows eight nested calls, and this is the eighth.
@@ -126,7 +133,8 @@ ROUTINE u64 node_header_in_block(u64 last)
         u64 header = last - i * NODE_CODE_ALIGNMENT;
         if (header < block)
             break;
-        if ((u16)node_field(scratch_u64(walk, header), NODE_MAP_TYPE) == wanted)
+        u64 map = scratch_u64(walk, header);
+        if ((u16)node_field(map, NODE_MAP_TYPE) == wanted && node_is_map(map))
             return header;
     }
     return 0;

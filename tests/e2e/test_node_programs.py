@@ -22,6 +22,8 @@ def expect_true_places(folder):
     frames = {frame for sample in samples for frame in sample.frames}
     installed = [frame for frame in frames if frame.file.startswith(str(nodes.modules()))]
     assert len(installed) > 50
+    calls = [(f.tier, s.weight) for s in samples for f in s.frames if f.kind == "javascript"]
+    assert sum(weight for tier, weight in calls if tier) > 0.98 * sum(weight for _, weight in calls)
     sources = {path: nodes.lines_of(path) for path in {frame.file for frame in installed}}
     for frame in installed:
         assert 0 < frame.first_line <= (frame.line or frame.first_line), frame
