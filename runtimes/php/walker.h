@@ -154,7 +154,8 @@ ROUTINE u64 php_find_delegator(u64 generator, u64 callee)
         if (!walk_read_scratch(walk, at->generator_parent + WORD_BYTES, generator))
             return 0;
         u64 call = scratch_u64(walk, at->generator_execute_data);
-        if (call == callee)
+        /* In 7.3, one that is ending lets go of its call while that is still the current one. */
+        if (call == callee || !call)
             return waiting;
         waiting = call;
         generator = scratch_u64(walk, at->generator_parent);

@@ -94,11 +94,10 @@ static bool find_globals(const struct loaded_module *binary, struct python_layou
 /* Tries each key and each C library, until the lookup leads to this state. */
 static bool fit_lookup(struct python_layout *layout, u64 state)
 {
-    u64 thread_pointer = walk_word(state + layout->offsets.thread_id);
     u32 keys = layout->lookup == PYTHON_BY_KEY ? KEYS_TRIED_MAX : 1;
     for (layout->thread_key = 0; layout->thread_key < keys; layout->thread_key++)
         for (layout->library = LIBC_GLIBC; layout->library <= LIBC_MUSL; layout->library++)
-            if (python_own_state(thread_pointer, layout) == state)
+            if (python_lookup_finds(layout, state))
                 return true;
     return false;
 }

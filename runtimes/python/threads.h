@@ -2,7 +2,8 @@
  * Finds the sampled thread's state, whether or not it holds the GIL. Freestanding.
  *
  * CPython keeps one state for each thread under a pthread key, or from 3.15 in a thread-local
- * variable. In 2.7, and for a thread that has a state in several interpreters, we search the lists.
+ * variable. We search the lists in 2.7, for a thread that has a state in several interpreters, and
+ * where the key has changed: a forked child makes a new one, and musl gives it another number.
  */
 #pragma once
 
@@ -100,6 +101,11 @@ INLINE u64 python_own_state(u64 thread_pointer, const struct python_layout *layo
     return walk_word(layout->gil_holder);
 }
 
+INLINE bool python_lookup_finds(const struct python_layout *layout, u64 state)
+{
+    return python_own_state(walk_word(state + layout->offsets.thread_id), layout) == state;
+}
+
 /* The sampled thread's innermost frame, or 0. Inline, since BPF nests only eight calls. */
 INLINE u64 python_first_frame(struct walk *walk)
 {
@@ -113,9 +119,10 @@ INLINE u64 python_first_frame(struct walk *walk)
 
     struct python_progress *search = python_progress(walk);
     search->interpreter = walk_word(layout->interpreters);
-    if (layout->lookup != PYTHON_BY_GIL && !walk_word(search->interpreter + at->interpreter_next))
-        return 0;
     search->thread = walk_word(search->interpreter + at->interpreter_threads);
+    if (layout->lookup != PYTHON_BY_GIL && !walk_word(search->interpreter + at->interpreter_next) &&
+        (is_own || python_lookup_finds(layout, search->thread)))
+        return 0;
     for (u32 i = 0; i < PYTHON_SEARCH_STEPS && !frame && search->interpreter; i++)
         frame = python_search_some();
     return frame;

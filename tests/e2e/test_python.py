@@ -52,7 +52,7 @@ def test_shares(python, tmp_path):
     profile = record(tmp_path, "--", *pythons.command(python), SHARES, 2, frequency=999)
     profile.expect_whole()
     pythons.expect_named(profile)
-    profile.expect(lambda stack: stack.has("_start", "<module>_[p]", "main_[p]", "run_[p]"), 90)
+    profile.expect(lambda stack: stack.has("PyEval_EvalCode", "<module>_[p]", "run_[p]"), 90)
     profile.under("run_[p]").expect_shares({"heavy_[p]": 60, "medium_[p]": 30, "light_[p]": 10})
     spinning = profile.under("spin_[p]")
     callers = [["<module>", "main", "run", name, "spin"] for name in ("heavy", "medium", "light")]

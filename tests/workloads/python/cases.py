@@ -110,9 +110,10 @@ def generators(seconds):
 
 
 def tasks(seconds):
+    start = cpu.used()
     import coroutines
 
-    coroutines.run(spin, seconds)
+    coroutines.run(spin, seconds + cpu.used() - start)
 
 
 def tick():
