@@ -154,7 +154,7 @@ ROUTINE u64 php_find_delegator(u64 generator, u64 callee)
         if (!walk_read_scratch(walk, at->generator_parent + WORD_BYTES, generator))
             return 0;
         u64 call = scratch_u64(walk, at->generator_execute_data);
-        /* In 7.3, one that is ending lets go of its call while that is still the current one. */
+        /* Before 8.1, one that is ending lets go of its call while that is still current. */
         if (call == callee || !call)
             return waiting;
         waiting = call;

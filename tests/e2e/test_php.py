@@ -236,10 +236,15 @@ def test_dokuwiki_on_fpm(debian, tmp_path, mode):
         url = f"http://127.0.0.1:{port}/doku.php?id=wiki:syntax&purge=true"
         profile = phps.record_under_load(tmp_path, server, backend, url, "Footnotes", 2.5)
     expect_sound(profile)
-    lexing = profile.under("dokuwiki\\Parsing\\Lexer\\Lexer::parse_[php]")
-    calls = "_start", "php_execute_script", "doku.php_[php]", "p_get_instructions_[php]"
-    lexing.expect(lambda stack: stack.has(*calls))
-    lexing.expect(lambda stack: "Parser::parse;dokuwiki" in ";".join(php_frames(stack)), 100)
+    parser, lexer = "dokuwiki\\Parsing\\Parser", "dokuwiki\\Parsing\\Lexer\\Lexer"
+    if debian is DEBIAN11:
+        parser, lexer = "Doku_Parser", "Doku_Lexer"
+    lexing = profile.under(f"{lexer}::parse_[php]")
+    calls = "_start", "zend_execute", "doku.php_[php]", "p_get_instructions_[php]"
+    lexing.where(is_sound).expect(lambda stack: stack.has(*calls), 100)
+    lexing.expect(
+        lambda stack: stack.has_run(f"{parser}::parse_[php]", f"{lexer}::parse_[php]"), 100
+    )
     assert lexing.share("php_pcre_match_impl", "[generated code]") > 5
 
 
