@@ -60,3 +60,15 @@ bool go_emit_frames(struct module *module, const struct frame *blank, struct fra
     sink->add(sink, index, &frame);
     return true;
 }
+
+struct span go_release(struct module *module)
+{
+    /* A header, a length, and "go1.22.3". */
+    enum {
+        HEADER_BYTES = 32
+    };
+    struct span info = section_named(module_elf(module), ".go.buildinfo").data;
+    struct span text = span_part(info, HEADER_BYTES + 1, span_u8(info, HEADER_BYTES));
+    return span_starts_with(text, "go1", strlen("go1")) ? span_from(text, strlen("go"))
+                                                        : (struct span){0};
+}

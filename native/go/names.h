@@ -9,3 +9,6 @@
  */
 bool go_emit_frames(struct module *module, const struct frame *blank, struct frame_sink *sink,
                     size_t index);
+
+/* The release that built it, such as 1.22.3; empty before 1.18, or without section headers. */
+struct span go_release(struct module *module);

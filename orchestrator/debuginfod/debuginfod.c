@@ -75,13 +75,26 @@ static struct download *download_of(u64 ticket)
     return download;
 }
 
+static bool is_worth_waiting_for(const struct download *download, u64 now)
+{
+    static bool said;
+    if (!download || download->ended_at || download->suspicions || client.is_unreachable)
+        return false;
+    /* Patience runs from the first need, so that a slow file holds up only one window. */
+    bool is_late = now >= download->queued_at + client.patience;
+    if (is_late && !said)
+        log_info("the debuginfod server is slow, so some frames lack names for now; raise "
+                 "debuginfod-wait to wait longer");
+    said |= is_late;
+    return !is_late;
+}
+
 static void wake_waiters(u64 now)
 {
     struct download_waiter *all = STEAL(client.waiters), *waiter, *next;
     DL_FOREACH_SAFE(all, waiter, next) {
         const struct download *download = client.is_running ? download_of(waiter->ticket) : NULL;
-        if (download && !download->ended_at && !download->suspicions && !client.is_unreachable &&
-            now < waiter->deadline)
+        if (is_worth_waiting_for(download, now))
             DL_APPEND(client.waiters, waiter);
         else
             waiter->wake(waiter, download && download->has_come);
@@ -274,11 +287,8 @@ bool debuginfod_is_pending(u64 ticket)
 
 void debuginfod_await(u64 ticket, struct download_waiter *waiter)
 {
-    const struct download *download = download_of(ticket);
     waiter->ticket = ticket;
-    waiter->deadline = download ? download->queued_at + client.patience : 0;
     DL_APPEND(client.waiters, waiter);
-    /* Patience runs from the first need, so that a slow file holds up only one window. */
     wake_waiters(clock_now());
 }
 
@@ -289,11 +299,5 @@ bool debuginfod_is_awaited(void)
 
 void debuginfod_tick(u64 now)
 {
-    static bool said;
-    for (const struct download_waiter *waiter = client.waiters; waiter && !said;
-         waiter = waiter->next)
-        if ((said = now >= waiter->deadline))
-            log_info("the debuginfod server is slow, so some frames lack names for now; raise "
-                     "debuginfod-wait to wait longer");
     wake_waiters(now);
 }

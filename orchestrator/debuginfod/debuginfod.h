@@ -10,7 +10,6 @@
 struct download_waiter {
     void (*wake)(struct download_waiter *waiter, bool has_come);
     u64 ticket;
-    u64 deadline;
     struct download_waiter *prev, *next;
 };
 

@@ -25,4 +25,6 @@ void check_processes(json_t *list, const struct number_list *pids, const struct 
 
 /* files.c: where the names in each of a process's files come from. */
 struct process;
+/* The file of the program itself, or NULL. */
+const struct mapped_file *program_file(const struct process *process);
 void check_files(json_t *list, const struct process *process, const char *debuginfod);

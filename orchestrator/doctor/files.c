@@ -88,12 +88,22 @@ static json_t *add_binary(json_t *list, const char *path, const struct binary *b
     return finding;
 }
 
+const struct mapped_file *program_file(const struct process *process)
+{
+    struct stat program;
+    AUTO_FD int link = proc_open(process->identity.pid, "exe", O_PATH);
+    if (fstat(link, &program) < 0)
+        return NULL;
+    ARRAY_FOREACH(mapping, process->mappings.list)
+        if (mapping->file && mapping->file->inode == program.st_ino)
+            return mapping->file;
+    return NULL;
+}
+
 void check_files(json_t *list, const struct process *process, const char *debuginfod)
 {
     CLEANUP(interner_done) struct interner seen = {0};
-    struct stat program = {0};
-    AUTO_FD int link = proc_open(process->identity.pid, "exe", O_PATH);
-    (void)fstat(link, &program);
+    const struct mapped_file *program = program_file(process);
     ARRAY_FOREACH(mapping, process->mappings.list) {
         const struct mapped_file *file = mapping->file;
         if (!file || file->inode == 0 || (file->binary && !mapping_binary(mapping)) ||
@@ -102,8 +112,8 @@ void check_files(json_t *list, const struct process *process, const char *debugi
             continue;
         AUTO_FREE char *path = format_text("%.*s", (int)proc_path_length(file->path), file->path);
         json_t *finding = add_binary(list, path, file->binary, debuginfod);
-        bool is_main = file->inode == program.st_ino ||
-                       (file->binary && file->binary == process_runtime_binary(process));
+        bool is_main =
+            file == program || (file->binary && file->binary == process_runtime_binary(process));
         (void)json_object_set_new(finding, "main", json_boolean(is_main));
     }
 }

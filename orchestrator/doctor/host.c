@@ -94,7 +94,7 @@ static void add_waits(json_t *list, struct sampling sampling, bool is_wanted, bo
         finding_add(list, HEALTH_OK, "off-cpu", "works");
     else
         finding_add(list, is_wanted ? HEALTH_PROBLEM : HEALTH_WARNING, "off-cpu", "%s",
-                    text ?: "waits are seen only by the bpf sampler; make that work");
+                    text ?: "waits are seen only by the bpf sampler; apply its fix");
 }
 
 void check_samplers(json_t *list, const struct settings *agent, const struct selection *selection)

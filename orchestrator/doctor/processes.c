@@ -84,6 +84,14 @@ static json_t *add_readable(json_t *list, const char *name, const struct process
     enum runtime_id runtime = binary ? (enum runtime_id)binary->runtime : RUNTIME_native;
     const char *title = binary ? runtime_facts[runtime].title : "native code";
     const char *version = process->layout ? process->layout->attachment.remark : NULL;
+    const struct mapped_file *program = binary ? NULL : program_file(process);
+    struct binary_names names;
+    bool is_go = program && program->binary && examine_binary(program->binary, &names) == 0 &&
+                 names.source == NAMES_GO_TABLE;
+    if (is_go) {
+        title = "Go";
+        version = *names.go_release ? names.go_release : NULL;
+    }
     AUTO_FREE char *what = format_text("%s%s%s", title, version ? " " : "", version ?: "");
     json_t *finding;
     if (process->refusal)
@@ -105,7 +113,7 @@ static json_t *add_readable(json_t *list, const char *name, const struct process
                               what);
     else
         finding = finding_add(list, HEALTH_OK, name, "%s", what);
-    finding_set_text(finding, "runtime", runtime_facts[runtime].folder);
+    finding_set_text(finding, "runtime", is_go ? "go" : runtime_facts[runtime].folder);
     finding_set_text(finding, "version", version);
     return finding;
 }

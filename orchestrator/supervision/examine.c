@@ -57,11 +57,16 @@ static void on_reply(struct request *request, struct message *reply)
     u32 source;
     PART_TAKE(reply, source);
     const char *hex = part_take_text(reply);
+    size_t length;
+    const char *release = part_take(reply, 1, &length);
     inquiry->is_over = true;
     if (!hex || source >= NAME_SOURCE_COUNT) {
         inquiry->result = reply->result < 0 ? reply->result : -EBADMSG;
         return;
     }
+    if (length > 0)
+        memcpy(inquiry->names.go_release, release,
+               LESSER(length, sizeof(inquiry->names.go_release) - 1));
     inquiry->names.source = (enum name_source)source;
     (void)snprintf(id->hex, sizeof(id->hex), "%.*s", (int)strspn(hex, "0123456789abcdef"), hex);
 }

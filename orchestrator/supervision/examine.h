@@ -7,6 +7,7 @@
 struct binary_names {
     enum name_source source;
     struct build_id build_id;
+    char go_release[32]; /* or empty */
 };
 
 int examine_start(void);

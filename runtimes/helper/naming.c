@@ -2,6 +2,7 @@
 #include <malloc.h>
 
 #include "native/base/clock.h"
+#include "native/go/names.h"
 #include "native/jit_map.h"
 #include "native/names/debug_file.h"
 #include "runtimes/helper/cache.h"
@@ -99,6 +100,8 @@ int handle_name_source(struct request_context *context)
     u32 source = symbols_source(module, &opener.opener);
     PART_PUT(context->reply, source);
     part_put_text(context->reply, build_id_of(module_elf(module)).hex);
+    struct span release = go_release(module);
+    part_put(context->reply, release.bytes, release.size);
     return 0;
 }
 

@@ -32,7 +32,7 @@ enum message_type {
     REQUEST_NAME_KERNEL,
     /* struct generated_naming, struct jit_question[], with the JIT's file -> frames */
     REQUEST_NAME_GENERATED,
-    /* u32 module -> u32 enum name_source, build id */
+    /* u32 module -> u32 enum name_source, build id, char go_release[] */
     REQUEST_NAME_SOURCE,
     /* build id, with the file as the descriptor -> nothing but the result */
     REQUEST_CHECK_DEBUG_FILE,

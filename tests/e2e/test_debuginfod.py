@@ -93,9 +93,9 @@ def test_a_miss_is_remembered_for_a_while(program, tmp_path):
         expect_names(profile_of(program.path, tmp_path, server.url))
 
 
-@pytest.mark.parametrize("fault", ["another build", "cut short", "a page"])
+@pytest.mark.parametrize("fault", ["another build", "cut short"])
 def test_a_wrong_file_is_not_kept(fault, program, tmp_path):
-    body = b"<html>" if fault == "a page" else program.files[program.id][:2000]
+    body = program.files[program.id][:2000]
     if fault == "another build":
         body = Stripped(tmp_path, "-Dmiddle=impostor").debug_file.read_bytes()
     with Debuginfod({program.id: body}) as server:

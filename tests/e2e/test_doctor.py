@@ -13,7 +13,7 @@ from pathlib import Path
 import hosts
 import pytest
 from backends import Otlp, Pyroscope, Server, Studio
-from harness import STACKWEAVE, children_of, free_port, run, started, wait_until
+from harness import ROOT, STACKWEAVE, children_of, free_port, run, started, wait_until
 from native_programs import compile_c
 from test_debuginfod import Debuginfod, Stripped
 from test_symbols import SOURCE, split_debug_file
@@ -76,12 +76,17 @@ def idle():
 def test_the_host_and_each_runtimes_version():
     with contextlib.ExitStack() as stack:
         targets = [stack.enter_context(waiting(*command)) for command in RUNTIMES.values()]
+        go = stack.enter_context(started(ROOT / "build/workloads/shares-go", 600))
+        go.said = run("go", "env", "GOVERSION").stdout.removeprefix("go")
+        targets.append(go)
         found = doctor("-p", pids_of(targets))
     assert found["ok"] and by_name(found["host"])["kernel"]["release"] == platform.release()
     assert by_name(found["host"])["privileges"]["status"] == "ok"
     assert [sampler["name"] for sampler in found["samplers"] if sampler.get("used")] == ["bpf"]
     assert all(sampler["status"] == "ok" for sampler in found["samplers"])
-    for runtime, target, process in zip(RUNTIMES, targets, found["processes"], strict=True):
+    for runtime, target, process in zip(
+        [*RUNTIMES, "go"], targets, found["processes"], strict=True
+    ):
         assert (process["pid"], process["runtime"]) == (target.pid, runtime)
         assert ".".join(target.said.split(".")[:2]) in process["version"]
 
@@ -183,7 +188,7 @@ def test_backends_are_asked_and_get_no_profile(idle, tmp_path):
     assert Studio.TOKEN not in json.dumps(found)
     (push,), (export,), (health,) = (servers[name].requests for name in list(servers)[:3])
     assert (push.path, push.body) == (Pyroscope.path, b"")
-    assert (export.path, gzip.decompress(export.body)) == (Otlp.path, b"")
+    assert (export.path, gzip.decompress(export.body)) == (Otlp.path, b"\x0a\0\x12\0")
     assert (health.method, health.path) == ("GET", "/api/v1/health_check")
     assert health.headers["GPROFILER-API-KEY"] == Studio.TOKEN
 

@@ -1,6 +1,7 @@
 /* A kind of server that takes profiles. send.c splits them, and does the rest that is shared. */
 #pragma once
 
+#include "native/span.h"
 #include "orchestrator/upload/uploader/host.h"
 #include "orchestrator/upload/uploader/http.h"
 
@@ -27,6 +28,7 @@ struct backend {
     const char *token_header;     /* or NULL, for a bearer token */
     const char *service_header;   /* or NULL */
     const char *health_path;      /* or NULL, if an empty request serves as a check */
+    struct span empty_request;
     size_t depth_max;
     /* Whether a request that got this status may be sent again. */
     bool (*is_transient)(long status);

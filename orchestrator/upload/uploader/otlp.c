@@ -300,6 +300,8 @@ const struct backend otlp_backend = {
     .path = "/v1development/profiles",
     .content_type = "application/x-protobuf",
     .content_encoding = "gzip",
+    /* An empty resource and an empty dictionary, without which Pyroscope answers 500. */
+    .empty_request = {(const u8[]){1 << 3 | 2, 0, 2 << 3 | 2, 0}, 4},
     .depth_max = DEPTH_MAX,
     .is_transient = is_transient,
     .encode = encode,

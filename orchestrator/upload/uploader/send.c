@@ -160,6 +160,7 @@ static char *aim(struct http *http, const struct backend *backend,
 static char *check(struct http *http, const struct backend *backend)
 {
     CLEANUP(buffer_done) struct buffer nothing = {0};
+    buffer_append(&nothing, backend->empty_request.bytes, backend->empty_request.size);
     if (backend->content_encoding)
         gzip_buffer(&nothing);
     struct http_reply reply = backend->health_path ? http_request(http, "GET", NULL)
