@@ -121,6 +121,20 @@ static void read_environment(struct workload *workload, u32 pid)
     }
 }
 
+/* A program that is reached by links, as redis-server and busybox are, goes by the link's name. */
+static char *invoked_name(u32 pid, const char *executable, const struct buffer *arguments)
+{
+    const char *first = (const char *)arguments->items;
+    AUTO_FREE char *word = format_text("%.*s", (int)LESSER(strcspn(first, " "), PATH_MAX), first);
+    const char *name = text_file_name(word);
+    if (!*name || text_starts_with(text_file_name(executable), name))
+        return NULL;
+    /* Arguments can be set to anything, but the kernel took this from the path that was run. */
+    CLEANUP(buffer_done) struct buffer command = read_entry(pid, "comm");
+    AUTO_FREE char *line = format_text("%s\n", name);
+    return strcmp(line, (const char *)command.items) == 0 ? duplicate_text(name) : NULL;
+}
+
 struct workload *workload_read(u32 pid)
 {
     struct workload *workload = NEW(struct workload);
@@ -139,6 +153,8 @@ struct workload *workload_read(u32 pid)
     executable[proc_path_length(executable)] = '\0';
     workload_set(workload, FACT_EXECUTABLE, executable);
     AUTO_FREE char *application = application_of(text_file_name(executable), &arguments);
+    if (!application)
+        application = invoked_name(pid, executable, &arguments);
     workload_set(workload, FACT_APPLICATION, application);
     workload_parse_cgroups(workload, (char *)cgroups.items);
     if (workload->facts[FACT_CONTAINER_ID])

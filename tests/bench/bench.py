@@ -43,13 +43,14 @@ def watch_memory(profiler, seconds):
     return sizes
 
 
-def quality(profiler, workloads):
+def quality(profiler, workloads, samples_due):
     stacks = [stack for stack in profiler.stacks() if not stack.process.startswith(BYSTANDERS)]
+    samples = sum(stack.count for stack in stacks)
     if isinstance(profiler, profilers.Stackweave):
         # A profiler that misses its samples would look cheap.
+        assert samples > 0.9 * samples_due, f"{samples} samples of {samples_due}"
         for workload in workloads:
             assert any(workload.frame in s.names for s in stacks), f"{workload.frame} is missing"
-    samples = sum(stack.count for stack in stacks)
     frames = sum(stack.count * len(stack.names) for stack in stacks)
     named = sum(stack.count * sum(map(bool, stack.names)) for stack in stacks)
     return {
@@ -69,6 +70,7 @@ def measure(kind, workloads, targets, frequency, options):
                 user, work = cgroup_seconds(profiler.cgroup), cgroup_seconds(targets)
                 return user, meters.bpf_seconds(pid), work
 
+            first = read_clocks()
             early = watch_memory(profiler, options.interval * 1.9)
             before = read_clocks()
             steady = watch_memory(profiler, options.interval * options.intervals)
@@ -85,7 +87,7 @@ def measure(kind, workloads, targets, frequency, options):
             return {"% of a core": 100 * share, **memory}
         cost = {"µs a sample": user + bpf, "of it BPF": bpf}
         cost = {name: seconds / (work * frequency) * 1e6 for name, seconds in cost.items()}
-        return cost | memory | quality(profiler, workloads)
+        return cost | memory | quality(profiler, workloads, (after[2] - first[2]) * frequency)
 
 
 def cell(values, spread=False):

@@ -21,13 +21,13 @@ def test_an_installed_copy_works_and_uninstalls(tmp_path):
 
 
 def test_the_benchmark_measures_each_cost():
-    table = run(ROOT / "tests/bench/run", "c", "-f", 499, "-r", 1, "-s", 1).stdout
+    table = run(ROOT / "tests/bench/run", "c", "-f", 499, "-r", 1, "-i", 1).stdout
     names, _, values = (
-        [cell.strip() for cell in line.split("|")[3:-1]]
+        [cell.strip() for cell in line.split("|")[4:-1]]
         for line in table.splitlines()
         if line.startswith("|")
     )
     row = dict(zip(names, map(float, values), strict=True))
     assert 0 < row["of it BPF"] <= row["µs a sample"]
-    assert 0 < row["of it maps"] < row["MB"]
-    assert 90 < row["Captured %"] < 110
+    assert 0 < row["MB"] <= row["Peak MB"]
+    assert row["Whole %"] >= 99

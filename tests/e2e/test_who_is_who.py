@@ -104,6 +104,13 @@ def test_the_service_is_the_first_name_that_there_is(host):
     assert not [text for window in host.windows() for text in window.texts if "hunter2" in text]
 
 
+def test_a_program_goes_by_the_link_that_it_was_run_by(host):
+    (host.folder / "linked").symlink_to(hosts.SHARES)
+    host.start_agent(FAST)
+    host.run_all(host.burn(0.1, name="linked", cgroup="some.scope"))
+    assert labels_of(host.stop_agent(), "linked")["service"] == "linked"
+
+
 def test_programs_too_short_to_read_have_their_parents_container(host):
     host.write(f"/var/lib/docker/containers/{DOCKER}/config.v2.json", '{"Name": "/shop"}')
     host.start_agent("frequency = 4999\n")
