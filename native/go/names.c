@@ -35,7 +35,7 @@ bool go_emit_frames(struct module *module, const struct frame *blank, struct fra
                     size_t index)
 {
     struct go_function function;
-    struct code_range gap;
+    struct extent gap;
     u64 address = blank->address;
     if (!go_find_function(module, address, &function, &gap))
         return false;

@@ -59,21 +59,21 @@ static u64 length_of_fp_save(const struct go_function *function, u64 address)
     return span_starts_with(code, "\x48\x89\xac\x24", 4) ? 8 : 0;
 }
 
-static void add_plain_rules(const struct go_function *function, struct code_range wanted,
+static void add_plain_rules(const struct go_function *function, struct extent wanted,
                             struct rule_list *list)
 {
     bool injected = strcmp(function->name, "runtime.asyncPreempt") == 0;
     struct go_values sizes = go_values_begin(function, function->frame_sizes);
     for (s32 before = 0; go_values_next(&sizes) && sizes.code.start < wanted.end;
          before = sizes.value) {
-        struct code_range code = sizes.code;
+        struct extent code = sizes.code;
         u64 saved_from = code.start + (before == 0 ? length_of_fp_save(function, code.start) : 0);
         union unwind_rule rule = rule_for_size(sizes.value, true);
         if (injected && rule.kind == RULE_OFFSET)
             rule.kind = RULE_INJECTED;
-        rule_list_add_within(list, wanted, (struct code_range){code.start, saved_from},
+        rule_list_add_within(list, wanted, (struct extent){code.start, saved_from},
                              rule_for_size(sizes.value, false));
-        rule_list_add_within(list, wanted, (struct code_range){saved_from, code.end}, rule);
+        rule_list_add_within(list, wanted, (struct extent){saved_from, code.end}, rule);
     }
 }
 
@@ -140,7 +140,7 @@ static enum stack_state state_after(enum stack_state state, const struct instruc
     return state == CALLING ? LEAVING : SWITCHED;
 }
 
-static void add_switcher_rules(const struct go_function *function, struct code_range wanted,
+static void add_switcher_rules(const struct go_function *function, struct extent wanted,
                                struct rule_list *list)
 {
     const struct module *module = function->table->module;
@@ -164,15 +164,14 @@ static void add_switcher_rules(const struct go_function *function, struct code_r
         if (state == ON_OWN_STACK || state == LEAVING || instruction.flow == FLOW_RETURN ||
             (has_frame && sizes.value == 0))
             rule = rule_for_size(sizes.value, length_of_fp_save(function, address) == 0);
-        struct code_range code = {address, address + instruction.length};
+        struct extent code = {address, address + instruction.length};
         rule_list_add_within(list, wanted, code, rule);
         state = state_after(state, &instruction, has_frame);
         address = code.end;
     }
 }
 
-void go_add_rules(const struct go_function *function, struct code_range wanted,
-                  struct rule_list *list)
+void go_add_rules(const struct go_function *function, struct extent wanted, struct rule_list *list)
 {
     wanted = overlap(wanted, function->code);
     rule_list_add(list, wanted.start,

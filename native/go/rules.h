@@ -3,5 +3,4 @@
 #include "native/go/table.h"
 
 /* Adds the rules for the part of `function` that is `wanted`. */
-void go_add_rules(const struct go_function *function, struct code_range wanted,
-                  struct rule_list *list);
+void go_add_rules(const struct go_function *function, struct extent wanted, struct rule_list *list);

@@ -71,7 +71,7 @@ bool go_values_next(struct go_values *values)
     if ((change == 0 && values->code.start) || length == 0)
         return false;
     values->value = (s32)((u32)values->value + (-(change & 1) ^ change >> 1));
-    values->code = (struct code_range){values->code.end, values->code.end + length};
+    values->code = (struct extent){values->code.end, values->code.end + length};
     return true;
 }
 
@@ -142,10 +142,10 @@ static bool read_function(const struct go_table *table, u64 index, struct go_fun
 }
 
 bool go_find_function(struct module *module, u64 address, struct go_function *ret,
-                      struct code_range *ret_gap)
+                      struct extent *ret_gap)
 {
     const struct go_table *table = module_part(module, &table_part);
-    *ret_gap = (struct code_range){0, UINT64_MAX};
+    *ret_gap = (struct extent){0, UINT64_MAX};
     if (!table)
         return false;
     u64 next = 0;

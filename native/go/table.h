@@ -25,7 +25,7 @@ struct go_table {
 
 struct go_function {
     const struct go_table *table;
-    struct code_range code;
+    struct extent code;
     const char *name;
     bool writes_sp; /* assembly that moves the stack pointer in ways that no table tells */
     u32 first_line;
@@ -43,12 +43,12 @@ bool is_go_module(struct module *module);
 /* Whether `address` is in a Go function. If not, *ret_gap is the stretch around it that has none.
  */
 bool go_find_function(struct module *module, u64 address, struct go_function *ret,
-                      struct code_range *ret_gap);
+                      struct extent *ret_gap);
 
 /* A walk through a table of values: `value` holds for `code`. */
 struct go_values {
     struct span rest;
-    struct code_range code;
+    struct extent code;
     s32 value;
 };
 

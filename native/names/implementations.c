@@ -15,7 +15,7 @@ struct visit {
 
 static void visit_function(const struct visit *visit, const char *name, Elf64_Sym symbol, u64 start)
 {
-    struct code_range function;
+    struct extent function;
     if (!cfi_find_function(visit->module, start, &function) || function.start != start)
         return;
     symbol.st_value = start;

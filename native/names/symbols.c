@@ -97,7 +97,7 @@ static const char *unsized_symbol(struct batch *batch, size_t index)
     const struct matched_symbol *nearest = &batch->matches.items[index].nearest;
     if (!nearest->name || nearest->size)
         return NULL;
-    struct code_range range;
+    struct extent range;
     bool has_cfi = cfi_find_function(batch->module, batch->addresses.items[index], &range);
     return (has_cfi || batch->has_symtab) && nearest->address >= range.start ? nearest->name : NULL;
 }
@@ -122,7 +122,7 @@ static void name_by_address(struct frame *frame, u64 address, char name[FRAME_TE
 
 static void name_unnamed(struct batch *batch, struct frame *frame, char name[FRAME_TEXT_MAX])
 {
-    struct code_range function;
+    struct extent function;
     bool has_cfi = cfi_find_function(batch->module, frame->address, &function);
     name_by_address(frame, has_cfi ? function.start : frame->address, name);
     frame->note = batch->has_symtab

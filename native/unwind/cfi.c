@@ -91,7 +91,7 @@ static const struct module_part eh_frame_part = {open_eh_frame, close_eh_frame};
 static const struct module_part debug_frame_part = {open_debug_frame, close_debug_frame};
 
 /* The table that covers `address`, or NULL. Sets *ret as cfi_find_function() does. */
-static Dwarf_CFI *find_table(struct module *module, u64 address, struct code_range *ret)
+static Dwarf_CFI *find_table(struct module *module, u64 address, struct extent *ret)
 {
     const struct eh_frame *eh = module_part(module, &eh_frame_part);
     if (fde_index_find(&eh->index, address, ret))
@@ -99,14 +99,14 @@ static Dwarf_CFI *find_table(struct module *module, u64 address, struct code_ran
     const struct debug_frame *debug = module_part(module, &debug_frame_part);
     if (!debug)
         return NULL;
-    struct code_range gap = *ret;
+    struct extent gap = *ret;
     if (fde_index_find(&debug->index, address, ret))
         return dwarf_getcfi(debug->dwarf);
     *ret = overlap(gap, *ret);
     return NULL;
 }
 
-bool cfi_find_function(struct module *module, u64 address, struct code_range *ret)
+bool cfi_find_function(struct module *module, u64 address, struct extent *ret)
 {
     return find_table(module, address, ret) != NULL;
 }
@@ -199,9 +199,9 @@ static union unwind_rule rule_for_row(Dwarf_Frame *frame, int return_column)
     return rule;
 }
 
-void cfi_add_rules(struct module *module, struct code_range range, struct rule_list *list)
+void cfi_add_rules(struct module *module, struct extent range, struct rule_list *list)
 {
-    struct code_range function;
+    struct extent function;
     Dwarf_CFI *table = find_table(module, range.start, &function);
     for (u64 address = range.start; address < range.end;) {
         AUTO_FREE Dwarf_Frame *frame = NULL;

@@ -4,7 +4,7 @@
 #include "native/unwind/source.h"
 
 /* Whether an entry covers `address`. Sets *ret to its range, or else to that of the gap. */
-bool cfi_find_function(struct module *module, u64 address, struct code_range *ret);
+bool cfi_find_function(struct module *module, u64 address, struct extent *ret);
 
 /* Adds the rules for `range`, which one entry covers. */
-void cfi_add_rules(struct module *module, struct code_range range, struct rule_list *list);
+void cfi_add_rules(struct module *module, struct extent range, struct rule_list *list);

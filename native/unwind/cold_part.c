@@ -10,7 +10,7 @@ bool cold_part_find(struct module *module, struct module_symbol function, struct
     /* A plain jump out of the function may be a tail call, but GCC makes no conditional ones. */
     for (u64 at = 0; at < LESSER(function.size, FUNCTION_CODE_MAX);) {
         struct instruction instruction = instruction_at(module, function.address + at);
-        struct code_range part;
+        struct extent part;
         if (instruction.flow == FLOW_BRANCH &&
             instruction.target - function.address >= function.size &&
             cfi_find_function(module, instruction.target, &part)) {

@@ -29,14 +29,14 @@ static u8 address_encoding(const Dwarf_CIE *cie)
 }
 
 /* The range of the entry at `offset`, or an empty one if that describes no code. */
-static struct code_range read_range(struct section section, bool is_eh_frame, u64 offset)
+static struct extent read_range(struct section section, bool is_eh_frame, u64 offset)
 {
     Dwarf_CFI_Entry entry;
     Dwarf_CFI_Entry common;
     if (!read_entry(section.data, is_eh_frame, offset, &entry) || dwarf_cfi_cie_p(&entry) ||
         !read_entry(section.data, is_eh_frame, entry.fde.CIE_pointer, &common) ||
         !dwarf_cfi_cie_p(&common))
-        return (struct code_range){0};
+        return (struct extent){0};
 
     u8 encoding = address_encoding(&common.cie);
     u8 format = encoding & FORMAT_MASK;
@@ -47,7 +47,7 @@ static struct code_range read_range(struct section section, bool is_eh_frame, u6
     if (encoding & DW_EH_PE_pcrel)
         start += section.address + at;
     /* The linker moves the entries of discarded functions to address 0. */
-    return start ? (struct code_range){start, start + size} : (struct code_range){0};
+    return start ? (struct extent){start, start + size} : (struct extent){0};
 }
 
 bool fde_index_from_header(struct fde_index *index, struct module *module)
@@ -69,7 +69,7 @@ bool fde_index_from_header(struct fde_index *index, struct module *module)
 
 static int compare_starts(const void *a, const void *b)
 {
-    return COMPARE(((const struct code_range *)a)->start, ((const struct code_range *)b)->start);
+    return COMPARE(((const struct extent *)a)->start, ((const struct extent *)b)->start);
 }
 
 void fde_index_from_section(struct fde_index *index, struct section section, bool is_eh_frame)
@@ -78,13 +78,12 @@ void fde_index_from_section(struct fde_index *index, struct section section, boo
     for (u64 at = 0, next; index->scanned.count < SCANNED_MAX &&
                            (next = read_entry(section.data, is_eh_frame, at, &entry)) > at;
          at = next) {
-        struct code_range range = read_range(section, is_eh_frame, at);
+        struct extent range = read_range(section, is_eh_frame, at);
         if (range.start < range.end)
             ARRAY_PUSH(index->scanned, range);
     }
     if (index->scanned.count)
-        qsort(index->scanned.items, index->scanned.count, sizeof(struct code_range),
-              compare_starts);
+        qsort(index->scanned.items, index->scanned.count, sizeof(struct extent), compare_starts);
 }
 
 void fde_index_done(struct fde_index *index)
@@ -107,7 +106,7 @@ static u64 end_of(const struct fde_index *index, u64 which)
     return read_range(index->entries, true, entry - index->entries.address).end;
 }
 
-bool fde_index_find(const struct fde_index *index, u64 address, struct code_range *ret)
+bool fde_index_find(const struct fde_index *index, u64 address, struct extent *ret)
 {
     u64 count = index->scanned.count + index->table.size / PAIR_BYTES;
     u64 next = 0;
@@ -120,9 +119,9 @@ bool fde_index_find(const struct fde_index *index, u64 address, struct code_rang
     }
     u64 end = next ? end_of(index, next - 1) : 0;
     if (address < end) {
-        *ret = (struct code_range){start_of(index, next - 1), end};
+        *ret = (struct extent){start_of(index, next - 1), end};
         return true;
     }
-    *ret = (struct code_range){end, next < count ? start_of(index, next) : UINT64_MAX};
+    *ret = (struct extent){end, next < count ? start_of(index, next) : UINT64_MAX};
     return false;
 }

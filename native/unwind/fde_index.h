@@ -12,7 +12,7 @@ struct fde_index {
     struct span table;
     u64 base;
     /* Or, without one, our own. */
-    ARRAY(struct code_range) scanned;
+    ARRAY(struct extent) scanned;
 };
 
 /* Uses .eh_frame_hdr, and says whether the module has a usable one. */
@@ -21,4 +21,4 @@ void fde_index_from_section(struct fde_index *index, struct section section, boo
 void fde_index_done(struct fde_index *index);
 
 /* Whether an entry covers `address`. Sets *ret to its range, or else to that of the gap. */
-bool fde_index_find(const struct fde_index *index, u64 address, struct code_range *ret);
+bool fde_index_find(const struct fde_index *index, u64 address, struct extent *ret);

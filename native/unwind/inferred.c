@@ -121,14 +121,13 @@ static union unwind_rule next_rule(const struct sweep *sweep, const struct instr
 }
 
 /* Says whether every instruction got an exact rule. */
-static bool run_sweep(struct sweep sweep, u64 address, struct code_range range,
-                      struct rule_list *list)
+static bool run_sweep(struct sweep sweep, u64 address, struct extent range, struct rule_list *list)
 {
     bool exact = true;
     struct instruction previous = {.flow = FLOW_STOP};
     while (address < range.end) {
         struct instruction instruction = lookahead_decode(sweep.lookahead, address);
-        struct code_range code = {address, address + instruction.length};
+        struct extent code = {address, address + instruction.length};
         bool idle = instruction.flow == FLOW_PADDING || instruction.flow == FLOW_STOP;
         if (!idle || (previous.flow != FLOW_CALL && falls_through(&previous))) {
             sweep.rule = next_rule(&sweep, &previous, address);
@@ -161,7 +160,7 @@ static bool is_padding(const struct module *module, u64 start, u64 end)
     return true;
 }
 
-void inferred_add_rules(struct module *module, struct code_range range, u64 gap_start,
+void inferred_add_rules(struct module *module, struct extent range, u64 gap_start,
                         struct rule_list *list)
 {
     if (is_padding(module, gap_start, range.end))

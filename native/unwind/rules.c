@@ -9,28 +9,27 @@
 #define V8_BUILTINS_BYTES_MIN (256 * KIB)
 
 /* V8's builtins keep frame pointers, but return in ways that would mislead inference. */
-static bool is_v8_builtins(struct module *module, struct code_range gap)
+static bool is_v8_builtins(struct module *module, struct extent gap)
 {
     struct module_symbol symbol;
     return gap.end - gap.start > V8_BUILTINS_BYTES_MIN &&
            module_find_export(module, "node_module_register", &symbol) == 0;
 }
 
-static void add_function_rules(struct module *module, struct code_range range,
-                               struct rule_list *list)
+static void add_function_rules(struct module *module, struct extent range, struct rule_list *list)
 {
     while (range.start < range.end) {
-        struct code_range not_go;
+        struct extent not_go;
         struct go_function function;
         if (go_find_function(module, range.start, &function, &not_go)) {
             go_add_rules(&function, range, list);
             range.start = function.code.end;
             continue;
         }
-        struct code_range found;
+        struct extent found;
         bool has_cfi = cfi_find_function(module, range.start, &found);
         found = overlap(found, not_go);
-        struct code_range part = overlap(found, range);
+        struct extent part = overlap(found, range);
         if (has_cfi)
             cfi_add_rules(module, part, list);
         else if (is_v8_builtins(module, found))
@@ -42,7 +41,7 @@ static void add_function_rules(struct module *module, struct code_range range,
 }
 
 /* A return address is looked up less one, so a trampoline's rule starts a byte before it. */
-static void add_code_rules(struct module *module, struct code_range range, struct rule_list *list)
+static void add_code_rules(struct module *module, struct extent range, struct rule_list *list)
 {
     const u64 length = sizeof(signal_trampoline);
     u64 at = module_span(module, range.start - length).size > length ? range.start - length + 1
@@ -55,7 +54,7 @@ static void add_code_rules(struct module *module, struct code_range range, struc
             break;
         at += (u64)(found - code.bytes);
         u64 start = GREATER(range.start + 1, at) - 1;
-        add_function_rules(module, (struct code_range){range.start, start}, list);
+        add_function_rules(module, (struct extent){range.start, start}, list);
         rule_list_add(list, start, rule_of_kind(RULE_SIGNAL));
         range.start = at += length;
     }
@@ -80,7 +79,7 @@ size_t rules_for_chunk(struct module *module, u64 chunk, union unwind_rule rules
             continue;
         u64 shift = segment->p_vaddr - segment->p_offset;
         list.origin = chunk_start + shift;
-        add_code_rules(module, (struct code_range){start + shift, end + shift}, &list);
+        add_code_rules(module, (struct extent){start + shift, end + shift}, &list);
         rule_list_add(&list, end + shift, rule_of_kind(RULE_NONE));
         done = end;
     }

@@ -18,7 +18,7 @@ void rule_list_add(struct rule_list *list, u64 address, union unwind_rule rule)
         list->rules[list->count++] = rule;
 }
 
-void rule_list_add_within(struct rule_list *list, struct code_range wanted, struct code_range code,
+void rule_list_add_within(struct rule_list *list, struct extent wanted, struct extent code,
                           union unwind_rule rule)
 {
     code = overlap(code, wanted);

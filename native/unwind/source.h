@@ -11,7 +11,7 @@ struct rule_list {
     u64 origin; /* the address that the chunk's first byte would have in the current segment */
 };
 
-struct code_range {
+struct extent {
     u64 start;
     u64 end;
 };
@@ -20,12 +20,12 @@ struct code_range {
 void rule_list_add(struct rule_list *list, u64 address, union unwind_rule rule);
 
 /* Adds a rule for `code`, if any of that is `wanted`. */
-void rule_list_add_within(struct rule_list *list, struct code_range wanted, struct code_range code,
+void rule_list_add_within(struct rule_list *list, struct extent wanted, struct extent code,
                           union unwind_rule rule);
 
-static inline struct code_range overlap(struct code_range a, struct code_range b)
+static inline struct extent overlap(struct extent a, struct extent b)
 {
-    return (struct code_range){GREATER(a.start, b.start), LESSER(a.end, b.end)};
+    return (struct extent){GREATER(a.start, b.start), LESSER(a.end, b.end)};
 }
 
 static inline union unwind_rule rule_of_kind(enum rule_kind kind)

@@ -1,4 +1,5 @@
 /* stackweave record: one profile. */
+#include <assert.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/wait.h>
@@ -257,6 +258,7 @@ int command_record(const struct settings *settings)
     recording.ending = true;
     supervisor_finish(recording.supervisor, &recording.hurry);
     AUTO(profile) *profile = recording.profile;
+    assert(profile);
     struct supervisor_counts counts = supervisor_counts(recording.supervisor);
     end_progress(&recording);
     r = deliver(&recording, profile, &counts);

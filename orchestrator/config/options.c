@@ -9,8 +9,8 @@
 /* What getopt returns for the options that have no letter starts here. */
 #define FIRST_LONG_ONLY 256
 
-#define FOR_EACH_ROW(row, command)                                         \
-    for (const struct option_row *row = option_rows; (row)->name; (row)++) \
+#define FOR_EACH_ROW(row, command)                                           \
+    for (const struct option_row *(row) = option_rows; (row)->name; (row)++) \
         if ((row)->commands & (command))
 
 /* A URL less what may be secret: a user and password, and a query. */

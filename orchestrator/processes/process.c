@@ -47,11 +47,11 @@ static void retire(struct process_table *table, struct process *process)
 {
     if (!process)
         return;
-    if (table->on_retire)
-        table->on_retire(table, process);
     HASH_DEL(table->by_pid, process);
     if (process->exited_at)
         DL_DELETE(table->exited, process);
+    if (table->on_retire)
+        table->on_retire(table, process);
     process->retired = true;
     process_release(process);
 }
@@ -162,7 +162,6 @@ void processes_sweep(struct process_table *table, u64 time)
 
 void processes_retire_all(struct process_table *table)
 {
-    struct process *process, *next;
-    HASH_ITER(hh, table->by_pid, process, next)
-        retire(table, process);
+    while (table->by_pid)
+        retire(table, table->by_pid);
 }

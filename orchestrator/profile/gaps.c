@@ -6,24 +6,33 @@
 
 const char *gap_cause(enum walk_status status)
 {
-    static const char *const causes[WALK_STATUS_COUNT] = {
-        [WALK_TOO_DEEP] = "the stack is over 1,024 frames deep",
-        [WALK_NO_RULE] = "code has neither unwind tables nor frame pointers; build it with "
-                         "-fasynchronous-unwind-tables",
-        [WALK_UNREADABLE] = "part of the stack was paged out, or beyond the copy made of it",
-        [WALK_NOT_CODE] = "a return address led to no known code; hand-written or generated "
-                          "code may have wrong unwind tables or none",
-        [WALK_BAD_RUNTIME_FRAME] = "the runtime was in the middle of changing its frames",
-        [WALK_CODE_REPLACED] = "a library was unloaded, and other code took its place",
-        [WALK_PROCESS_GONE] = "the process or its files could not be read; it had ended, or we "
-                              "lack CAP_SYS_PTRACE",
-        [WALK_HELPER_FAILED] = "a helper crashed or hung",
-        [WALK_OVERLOADED] = "stackweave fell behind; lower the frequency",
-        [WALK_32_BIT] = "32-bit programs are not supported",
-        [WALK_WAIT_NOT_SAMPLED] =
-            "this long wait came amid too many short ones to walk them all; raise the frequency",
-    };
-    return causes[status] ? causes[status] : causes[WALK_HELPER_FAILED];
+    switch (status) {
+    case WALK_TOO_DEEP:
+        return "the stack is over 1,024 frames deep";
+    case WALK_NO_RULE:
+        return "code has neither unwind tables nor frame pointers; build it with "
+               "-fasynchronous-unwind-tables";
+    case WALK_UNREADABLE:
+        return "part of the stack was paged out, or beyond the copy made of it";
+    case WALK_NOT_CODE:
+        return "a return address led to no known code; hand-written or generated "
+               "code may have wrong unwind tables or none";
+    case WALK_BAD_RUNTIME_FRAME:
+        return "the runtime was in the middle of changing its frames";
+    case WALK_CODE_REPLACED:
+        return "a library was unloaded, and other code took its place";
+    case WALK_PROCESS_GONE:
+        return "the process or its files could not be read; it had ended, or we "
+               "lack CAP_SYS_PTRACE";
+    case WALK_OVERLOADED:
+        return "stackweave fell behind; lower the frequency";
+    case WALK_32_BIT:
+        return "32-bit programs are not supported";
+    case WALK_WAIT_NOT_SAMPLED:
+        return "this long wait came amid too many short ones to walk them all; raise the frequency";
+    default:
+        return "a helper crashed or hung";
+    }
 }
 
 struct frame gap_truncated(enum walk_status status)

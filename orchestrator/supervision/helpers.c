@@ -196,7 +196,7 @@ static void check(struct helper *helper, u64 now)
 
     if (!helper->busy && now > helper->since + IDLE_TIME)
         end(helper);
-    if (helper->busy &&
+    if (helper->busy && helper->queue &&
         now > helper->since +
                   (helper->queue->type == REQUEST_NAME_NATIVE ? NATIVE_NAMING_TIME : REPLY_TIME))
         replace(helper, "hung", false);

@@ -34,7 +34,7 @@ static u64 size_of(struct address_range range)
 /* Empty unless a function starts there, which leaves out the slots of a PLT. */
 static struct address_range function_at(struct module *module, u64 address)
 {
-    struct code_range found;
+    struct extent found;
     if (!address || !cfi_find_function(module, address, &found) || found.start != address)
         return (struct address_range){0};
     return (struct address_range){found.start, found.end};

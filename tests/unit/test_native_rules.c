@@ -108,7 +108,7 @@ struct tally {
     size_t right, wrong, unknown;
 };
 
-static void compare_function(struct module *module, struct code_range code, u64 text,
+static void compare_function(struct module *module, struct extent code, u64 text,
                              struct tally *tally)
 {
     union unwind_rule rules[2][CHUNK_BYTES];
@@ -138,10 +138,10 @@ static void inference_agrees_with_the_tables_of_libc(UNUSED void **state)
     AUTO(module) *module = open_libc();
     struct section text = section_named(module_elf(module), ".text");
     struct tally tally = {0};
-    struct code_range code;
+    struct extent code;
     for (u64 at = text.address; at < text.address + text.data.size; at = code.end)
         if (cfi_find_function(module, at, &code))
-            compare_function(module, overlap(code, (struct code_range){at, at + CHUNK_BYTES}),
+            compare_function(module, overlap(code, (struct extent){at, at + CHUNK_BYTES}),
                              text.address, &tally);
     print_message("%zu right, %zu wrong, %zu unknown\n", tally.right, tally.wrong, tally.unknown);
     assert_true(tally.right > 100000);
