@@ -25,7 +25,7 @@ const struct buffer *cache_add(struct cache *cache, const struct cache_key *key,
                                size_t size)
 {
     cache->used += sizeof(struct cache_entry) + size;
-    while (cache->used > cache->budget && cache->table) {
+    while (cache->used > cache->budget && cache->table && cache->by_use) {
         struct cache_entry *oldest = cache->by_use;
         cache->used -= sizeof(*oldest) + oldest->value.count;
         DL_DELETE(cache->by_use, oldest);

@@ -2,6 +2,7 @@
 #include <malloc.h>
 
 #include "native/base/clock.h"
+#include "native/base/hash.h"
 #include "native/go/names.h"
 #include "native/jit_map.h"
 #include "native/names/debug_file.h"
@@ -10,6 +11,7 @@
 #include "runtimes/helper/requests.h"
 
 #define JIT_MAPS_KEPT 16
+#define MISS_GOOD_FOR (300 * SECOND)
 
 struct reply_sink {
     struct frame_sink sink;
@@ -60,10 +62,19 @@ int handle_name_runtime(struct request_context *context)
     return 0;
 }
 
+/* Most binaries have none, and each place that is tried costs a round trip in every window. */
 static int open_debug_file(struct debug_file_opener *opener, enum file_root root, const char *path)
 {
-    return modules_open_debug_file(CONTAINER_OF(opener, struct module_opener, opener)->id, root,
-                                   path);
+    static struct cache misses = {.budget = 64 * KIB};
+    u32 id = CONTAINER_OF(opener, struct module_opener, opener)->id;
+    struct cache_key key = {
+        {id, XXH3_64bits_withSeed(path, strlen(path), root), clock_now() / MISS_GOOD_FOR}};
+    if (cache_find(&misses, &key))
+        return -ENOENT;
+    int fd = modules_open_debug_file(id, root, path);
+    if (fd == -ENOENT && root != ROOT_SERVER)
+        (void)cache_add(&misses, &key, NULL, 0);
+    return fd;
 }
 
 int handle_name_native(struct request_context *context)

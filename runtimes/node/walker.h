@@ -223,11 +223,11 @@ INLINE int node_interrupted_step(struct walk *walk, u64 place)
     int stage = node_stage_at(pc, is_builtin);
     bool has_frame = stage == NODE_IN_BODY || stage == NODE_FP_POPPING;
 
-    if (is_builtin && stage == NODE_IN_BODY) {
-        if (node_in_builtin(walk, fp, place))
+    if (is_builtin) {
+        if (stage != NODE_IN_BODY)
+            (void)node_emit_code(pc, place);
+        else if (node_in_builtin(walk, fp, place))
             return WALK_ON;
-    } else if (is_builtin) {
-        (void)node_emit_code(pc, place);
     } else if (stage == NODE_FP_POPPING || stage == NODE_AFTER_FRAME) {
         u64 own_fp = has_frame ? fp : sp - WORD_BYTES;
         bool is_intact = has_frame || walk_stack_word(own_fp) == fp;
