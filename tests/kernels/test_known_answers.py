@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 from harness import cpu_seconds, record, wait_until
-from known_answers import expect_known_answer
+from known_answers import MISSED, expect_known_answer, process_of
 from unprivileged import AS_A_USER, chosen, installed, record_python
 from workload_list import DEMO, running
 
 # An emulated CPU is ten times slower but its timer is not. So each workload gets only about 200
-# samples, and its shares are that much less sure.
+# samples, some of them before its layout is known, and its shares are that much less sure.
 SECONDS, HZ, POINTS = 16, 47, 15
 WARM_SECONDS = 4
 
@@ -21,18 +21,22 @@ def only_in_a_guest():
 
 
 class TestLanguages:
-    @pytest.fixture(scope="class", autouse=True)
-    def workloads(self):
-        with running(DEMO) as processes:
+    @pytest.fixture(scope="class")
+    def pids(self):
+        # Or the profiler's own start, at this CPU's pace, would take up most of the recording.
+        Path("/proc/sys/kernel/sched_autogroup_enabled").write_text("0")
+        with running(DEMO, ("nice", "-n", 19)) as processes:
             wait_until(lambda: all(cpu_seconds(p.pid) > WARM_SECONDS for p in processes), 300, 1)
-            yield
+            yield ",".join(str(process.pid) for process in processes)
 
     @pytest.mark.parametrize("sampler", ["bpf", "perf", "ptrace"])
-    def test_shares_and_calls(self, tmp_path, sampler):
-        arguments = ("--sampler", sampler, "-d", SECONDS)
+    def test_shares_and_calls(self, tmp_path, pids, sampler):
+        arguments = ("--sampler", sampler, "-d", SECONDS, "-p", pids)
         profile = record(tmp_path, *arguments, frequency=HZ, timeout=600)
         for workload in DEMO:
-            expect_known_answer(profile, workload, POINTS)
+            own = profile.of(process_of(workload))
+            own.expect(lambda stack: not stack.has(MISSED), at_least=70)
+            expect_known_answer(own.where(lambda stack: not stack.has(MISSED)), workload, POINTS)
 
 
 @pytest.mark.parametrize(("paranoia", "expected"), [(3, "ptrace"), (2, "perf")])
