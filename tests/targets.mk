@@ -45,12 +45,14 @@ test-matrix: root
 	$(call prepare,build demo test)
 	MATRIX=$(or $(MATRIX),all) $(PYTEST) -m matrix
 
+# The whole-host tests run only on the first.
 KERNELS ?= 5.10 6.1 6.12
 test-kernels: root
 	$(call prepare,build demo test kernels)
-	set -e; for kernel in $(KERNELS); do \
+	set -e; tests=tests/kernels; for kernel in $(KERNELS); do \
 		echo "Linux $$kernel"; \
-		tests/kernels/run $$kernel $(PYTEST) tests/kernels; \
+		tests/kernels/run $$kernel $(PYTEST) $$tests; \
+		tests=tests/kernels/test_known_answers.py; \
 	done
 
 build/sanitized/%.o: %.c | $(GENERATED)

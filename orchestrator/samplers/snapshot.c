@@ -8,6 +8,10 @@
 #define STACK_BYTES_AT_ROOT (16 * KIB)
 #define STACK_BYTES_LIKELY_MAX (8 * MIB)
 #define FRAME_CHAIN_MAX 64
+/* Go's heap lies between these: above a program that is not moved, below libraries. */
+#define GO_HEAP_START (1UL << 32)
+#define GO_HEAP_END (7UL << 44)
+#define GOROUTINE_TRIES_MAX 6
 /* What a function on a second stack may have below its frame pointer. */
 #define FRAME_BYTES_LIKELY_MAX KIB
 /* A thread with this much of its stack unchanged is where it was. */
@@ -81,6 +85,39 @@ static u64 find_other_stack(const struct snapshot *snapshot, u32 tid, u64 fp)
     return 0;
 }
 
+/* Yields where the next copy goes. */
+static u8 *copy_one_more(struct snapshot *snapshot, u32 tid, u8 *into, struct iovec place)
+{
+    size_t copied = snapshot_read(tid, into, place.iov_len, (u64)place.iov_base);
+    snapshot->places[snapshot->count] = place;
+    snapshot->copied[snapshot->count++] = copied;
+    return into + copied;
+}
+
+/*
+ * A call from Go to C has saved how deep the goroutine's stack was, and then the goroutine, which
+ * begins with that stack's two ends. Yields the goroutine, or 0.
+ */
+static u64 find_goroutine(const struct snapshot *snapshot, u32 tid, u64 *ret_sp)
+{
+    u32 tries = 0;
+    for (size_t at = 0; at + 2 * WORD_BYTES <= snapshot->copied[0] && tries < GOROUTINE_TRIES_MAX;
+         at += WORD_BYTES) {
+        u64 saved[2], ends[2];
+        memcpy(saved, snapshot->bytes + at, sizeof(saved));
+        if (saved[1] < GO_HEAP_START || saved[1] >= GO_HEAP_END || saved[0] - 1 >= MIB ||
+            saved[0] % WORD_BYTES)
+            continue;
+        tries++;
+        if (snapshot_read(tid, ends, sizeof(ends), saved[1]) == sizeof(ends) &&
+            saved[0] < ends[1] - ends[0] && __builtin_popcountl(ends[1] - ends[0]) == 1) {
+            *ret_sp = ends[1] - saved[0];
+            return saved[1];
+        }
+    }
+    return 0;
+}
+
 void snapshot_take(struct snapshot *snapshot, const struct taken_sample *sample, u64 main_stack,
                    const struct walk_needs *needs)
 {
@@ -88,14 +125,21 @@ void snapshot_take(struct snapshot *snapshot, const struct taken_sample *sample,
     plan_stack(snapshot, &sample->cursor, main_stack);
     plan_blocks(snapshot, needs);
     u8 *end = copy_places(snapshot, tid);
-
+    snapshot->first_of_other_stack = snapshot->count;
     /* Interpreters have no second stack, and their frame pointer is as likely a list's head. */
-    u64 fp = sample->cursor.registers[REGISTER_FP];
-    u64 other = needs->block_count ? 0 : find_other_stack(snapshot, tid, fp);
-    struct iovec *last = &snapshot->places[snapshot->count];
-    *last = place_at(other - FRAME_BYTES_LIKELY_MAX, STACK_BYTES_GUESSED);
-    snapshot->copied[snapshot->count++] =
-        other ? snapshot_read(tid, end, last->iov_len, (u64)last->iov_base) : 0;
+    if (needs->block_count > 0)
+        return;
+
+    u64 other = 0;
+    bool is_threads_own = snapshot->places[0].iov_len != STACK_BYTES_GUESSED;
+    u64 goroutine = is_threads_own ? find_goroutine(snapshot, tid, &other) : 0;
+    if (goroutine)
+        end = copy_one_more(snapshot, tid, end, place_at(goroutine, 2 * WORD_BYTES));
+    else
+        other = find_other_stack(snapshot, tid, sample->cursor.registers[REGISTER_FP]);
+    if (other)
+        (void)copy_one_more(snapshot, tid, end,
+                            place_at(other - FRAME_BYTES_LIKELY_MAX, STACK_BYTES_GUESSED));
 }
 
 static bool has_moved(const struct snapshot *snapshot, const u8 *earlier, size_t size)
@@ -116,9 +160,10 @@ void snapshot_pack(struct snapshot *snapshot, const u8 *earlier, size_t size,
     bool moved = has_moved(snapshot, earlier, size) || snapshot->copied[0] < RED_ZONE_BYTES + size;
     if (!moved && size > 0)
         memcpy(snapshot->bytes + RED_ZONE_BYTES, earlier, size);
-    /* The second stack comes last, and is of no use once the thread has run on. */
+    /* The second stack is of no use once the thread has run on. */
+    size_t count = moved ? snapshot->first_of_other_stack : snapshot->count;
     const u8 *from = snapshot->bytes;
-    for (size_t i = 0; i < snapshot->count - moved; from += snapshot->copied[i++]) {
+    for (size_t i = 0; i < count; from += snapshot->copied[i++]) {
         if (snapshot->copied[i] > 0)
             memory_copies_add(&sample->memory, (u64)snapshot->places[i].iov_base, from,
                               snapshot->copied[i]);

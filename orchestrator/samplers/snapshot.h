@@ -12,6 +12,7 @@ struct snapshot {
     struct iovec places[BLOCKS_MAX + 3];
     size_t copied[BLOCKS_MAX + 3];
     size_t count;
+    size_t first_of_other_stack;
     u8 bytes[SNAPSHOT_STACK_BYTES_MAX + 64 * KIB + BLOCKS_MAX * BLOCK_BYTES];
 };
 

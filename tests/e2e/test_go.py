@@ -5,7 +5,7 @@ import os
 import matrix
 import pprof
 import pytest
-from harness import STACKWEAVE, WORKLOADS, run
+from harness import STACKWEAVE, WORKLOADS, record, run
 from native_programs import SHARES, expect_run, sample
 
 go = matrix.fixture(
@@ -77,6 +77,12 @@ def test_go_calls_c(switches, tmp_path):
     in_c = profile.under("c_inner")
     expect_run(in_c, "main._Cfunc_c_outer", "runtime.cgocall", "runtime.asmcgocall", "c_outer")
     in_c.expect(lambda stack: stack.has(*FROM_MAIN, "main.callsC"))
+
+
+@pytest.mark.parametrize("sampler", ["perf", "ptrace"])
+def test_a_copy_reaches_the_goroutine_that_called_c(switches, sampler, tmp_path):
+    profile = record(tmp_path, "--sampler", sampler, "--", switches, 0.5, "callsC").under("c_inner")
+    profile.expect(lambda stack: stack.has(*FROM_MAIN, "main.callsC"), at_least=90)
 
 
 def test_every_instruction_of_a_call_to_c(switches, tmp_path):

@@ -138,6 +138,15 @@ def test_auto_takes_the_best_that_is_allowed(tmp_path, denied, expected):
     assert profile.share("main", "run") > 80
 
 
+@both
+def test_waits_are_refused(tmp_path, sampler):
+    arguments = ("record", "--sampler", sampler, "--off-cpu", "--", "touch", "ran")
+    result = run(STACKWEAVE, *arguments, check=False, cwd=tmp_path)
+    assert result.returncode == 1
+    assert "--off-cpu needs the bpf sampler" in result.stderr
+    assert not any(tmp_path.iterdir())
+
+
 def test_auto_says_why_when_nothing_is_allowed(tmp_path):
     prefix = denying("bpf", "perf_event_open", "ptrace")
     result = run(*prefix, STACKWEAVE, "record", "--", "touch", "ran", check=False, cwd=tmp_path)

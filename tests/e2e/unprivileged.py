@@ -40,6 +40,6 @@ def record_python(folder, *prefix, seconds=0.4, frequency=199):
     )
     result = run(*prefix, *command, "-B", "shares.py", seconds, cwd=folder)
     profile = Profile.read(folder / "x.folded", result.stderr)
-    assert profile.share("run_[p]", "spin_[p]") > 50, profile
+    assert profile.under("run_[p]", "spin_[p]").total > seconds * frequency / 2, profile
     (folder / "x.folded").unlink()
     return result.stderr

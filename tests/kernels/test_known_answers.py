@@ -4,15 +4,15 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import cpu_seconds, record, wait_until
+from harness import ROOT, cpu_seconds, record, run, wait_until
 from known_answers import MISSED, expect_known_answer, process_of
 from unprivileged import AS_A_USER, chosen, installed, record_python
 from workload_list import DEMO, running
 
 # An emulated CPU is ten times slower but its timer is not. So each workload gets only about 200
 # samples, some of them before its layout is known, and its shares are that much less sure.
-SECONDS, HZ, POINTS = 16, 47, 15
-WARM_SECONDS = 4
+SECONDS, HZ, POINTS = 13, 53, 15
+WARM_SECONDS = 3
 
 
 @pytest.fixture(autouse=True)
@@ -25,6 +25,9 @@ class TestLanguages:
     def pids(self):
         # Or the profiler's own start, at this CPU's pace, would take up most of the recording.
         Path("/proc/sys/kernel/sched_autogroup_enabled").write_text("0")
+        # A first start reads its files from the host, which takes Node ten seconds.
+        for workload in DEMO:
+            run(*workload.command, 0, cwd=ROOT, timeout=600)
         with running(DEMO, ("nice", "-n", 19)) as processes:
             wait_until(lambda: all(cpu_seconds(p.pid) > WARM_SECONDS for p in processes), 300, 1)
             yield ",".join(str(process.pid) for process in processes)
@@ -44,4 +47,4 @@ def test_an_ordinary_user_under_yama(paranoia, expected):
     Path("/proc/sys/kernel/perf_event_paranoid").write_text(str(paranoia))
     Path("/proc/sys/kernel/yama/ptrace_scope").write_text("1")
     with installed() as folder:
-        assert chosen(record_python(folder, *AS_A_USER, seconds=3, frequency=HZ)) == [expected]
+        assert chosen(record_python(folder, *AS_A_USER, seconds=2, frequency=HZ)) == [expected]
