@@ -117,7 +117,7 @@ static bool needs_pcre_library(struct module *module)
 static bool find_pcre(const struct target *target, const struct loaded_module *binary,
                       struct address_range *ret)
 {
-    *ret = code_around(binary, "execute_ex");
+    *ret = function_range(binary, "php_pcre2_jit_match");
     if (!needs_pcre_library(binary->module))
         return true;
     bool may_be_unreadable = false;
@@ -126,7 +126,7 @@ static bool find_pcre(const struct target *target, const struct loaded_module *b
         may_be_unreadable |= target->ranges[i].module == MODULE_UNREADABLE;
         if (target_module(&target->ranges[i], &library) == 0 &&
             loaded_symbol(&library, "pcre2_match_8")) {
-            *ret = code_around(&library, "pcre2_match_8");
+            *ret = function_range(&library, "pcre2_jit_match_8");
             return true;
         }
     }
@@ -161,7 +161,7 @@ static int php_attach(const struct target *target, const struct loaded_module *b
         if (!layout.globals || !layout.thread_key)
             return attachment_refuse(ret, "this thread-safe build of %s is not supported", version);
     }
-    if (!find_pcre(target, binary, &layout.pcre_code))
+    if (!find_pcre(target, binary, &layout.pattern_caller))
         return -EAGAIN;
     attachment_add_eval_function(ret, binary, loop);
     ret->groups_start_early = true;

@@ -45,7 +45,7 @@ struct php_layout {
     u64 thread_key; /* the pthread key of a thread's globals, or 0 if this is no ZTS build */
     u64 dispatch;   /* where execute_ex() jumps to a handler, or 0 if it calls them */
     struct address_range code;
-    struct address_range pcre_code;
+    struct address_range pattern_caller; /* pcre2_jit_match() */
     struct address_range fiber_switch;
     struct address_range loop_callers[PHP_LOOP_CALLERS];
     struct php_offsets offsets;

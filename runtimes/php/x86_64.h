@@ -13,6 +13,10 @@
 /* How far above its stack pointer pcre2_jit_match() has the arguments for a pattern. */
 #define PCRE_ARGUMENTS_WORDS_MAX 6
 #define PCRE_FRAME_BYTES_MAX (128 * KIB)
+/* In those arguments: where matching starts, and the subject's start and end. */
+#define PCRE_ARGUMENTS_POSITION 8
+#define PCRE_ARGUMENTS_BEGIN 16
+#define PCRE_ARGUMENTS_END 24
 /* A pattern first pushes rbx, r15, r14, r13 and rbp. */
 #define PCRE_SAVED_BX 1
 #define PCRE_SAVED_FP 5
@@ -36,10 +40,25 @@ ROUTINE u64 pcre_return_slot(u64 arguments)
         u64 slot = arguments - i * WORD_BYTES;
         if (slot - sp > PCRE_FRAME_BYTES_MAX)
             break;
-        if (php_within(&layout->pcre_code, walk_stack_word(slot)))
+        if (php_within(&layout->pattern_caller, walk_stack_word(slot)))
             return slot;
     }
     return 0;
+}
+
+/*
+ * The same, for a register that may point at the arguments. In PHP's JIT code it may point anywhere
+ * in the stack, even just above a return address that an earlier match left there.
+ */
+INLINE u64 pcre_slot_by_register(u64 arguments)
+{
+    u64 slot = pcre_return_slot(arguments);
+    if (!slot)
+        return 0;
+    u64 begin = walk_stack_word(arguments + PCRE_ARGUMENTS_BEGIN);
+    u64 position = walk_stack_word(arguments + PCRE_ARGUMENTS_POSITION);
+    u64 end = walk_stack_word(arguments + PCRE_ARGUMENTS_END);
+    return begin && begin <= position && position <= end && end - begin <= ~0U ? slot : 0;
 }
 
 /* At one of the pops that end a pattern, the number of words left to pop; else -1. */
@@ -77,9 +96,9 @@ ROUTINE int php_leave_pattern(void)
         return WALK_UNREADABLE;
     struct walk_cursor *cursor = &walk->cursor;
     u64 sp = cursor->registers[REGISTER_SP];
-    u64 slot = pcre_return_slot(cursor->registers[REGISTER_FP]);
+    u64 slot = pcre_slot_by_register(cursor->registers[REGISTER_FP]);
     if (!slot && cursor->interrupted)
-        slot = pcre_return_slot(cursor->registers[REGISTER_DI]);
+        slot = pcre_slot_by_register(cursor->registers[REGISTER_DI]);
     if (!slot && cursor->interrupted) {
         int pops = pcre_pops_left(cursor->pc);
         slot = pops < 0 ? 0 : pcre_return_slot(sp + ((u64)pops + 1) * WORD_BYTES);
@@ -96,6 +115,27 @@ ROUTINE int php_leave_pattern(void)
     return WALK_ON;
 }
 
+INLINE bool php_in_loop_caller(const struct php_layout *layout, u64 address)
+{
+    for (u32 i = 0; i < PHP_LOOP_CALLERS; i++)
+        if (php_within(&layout->loop_callers[i], address))
+            return true;
+    return false;
+}
+
+/*
+ * Whether execute_ex() may return there; a saved register may hold a function's address. Callers
+ * that were inlined or split are known by their call through zend_execute_ex.
+ */
+INLINE bool php_loop_returns_to(const struct php_layout *layout, u64 address)
+{
+    if (php_in_loop_caller(layout, address))
+        return true;
+    u64 before = php_within(&layout->code, address) ? walk_word(address - WORD_BYTES) : 0;
+    return (u16)(before >> 16) == 0x15ff ||   /* call *offset(%rip) */
+           (before >> 48 & 0x38ff) == 0x10ff; /* call *%reg, or *(%reg) */
+}
+
 /* How many words a stub has put on the stack, if `slot` is off by them; -1 if it is no stub. */
 ROUTINE int php_stub_words(u64 slot)
 {
@@ -103,12 +143,9 @@ ROUTINE int php_stub_words(u64 slot)
     if (!walk)
         return -1;
     const struct php_layout *layout = walk_layout(walk);
-    for (int words = 1; words <= PHP_STUB_WORDS_MAX; words++) {
-        u64 address = walk_stack_word(slot + (u64)words * WORD_BYTES);
-        for (u32 i = 0; i < PHP_LOOP_CALLERS; i++)
-            if (php_within(&layout->loop_callers[i], address))
-                return words;
-    }
+    for (int words = 1; words <= PHP_STUB_WORDS_MAX; words++)
+        if (php_in_loop_caller(layout, walk_stack_word(slot + (u64)words * WORD_BYTES)))
+            return words;
     return -1;
 }
 
@@ -128,7 +165,7 @@ ROUTINE int php_leave_jit_code(void)
         return status;
 
     u64 slot = walk->cursor.registers[rule.base] + (u64)rule.offset - WORD_BYTES;
-    if (!php_within(&layout->code, walk_stack_word(slot))) {
+    if (!php_loop_returns_to(layout, walk_stack_word(slot))) {
         int words = rule.base == REGISTER_SP ? php_stub_words(slot) : -1;
         if (words < 0)
             return WALK_DECLINED;

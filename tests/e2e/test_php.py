@@ -100,6 +100,11 @@ def check_calls(php, profile):
     profile.under("inner_generator_[php]").where(is_sound).expect(lambda s: s.has(*order), 100)
     assert profile.under("case_internal_[php]").share("sha1_[php]", "PHP_SHA1Update") > 50
 
+    # The JIT's code has registers that point at the stack, as a pattern has.
+    sorting = profile.under("usort_[php]")
+    sorting.expect(lambda stack: not stack.has("[generated code]"), 100)
+    sorting.expect(is_sound)
+
     patterns = profile.under("case_pattern_[php]")
     assert patterns.share("php_pcre_match_impl", "[generated code]") > 50
     patterns.expect(is_sound, 97)
