@@ -95,6 +95,7 @@ BASH_COMPLETION = $(DESTDIR)$(PREFIX)/share/bash-completion/completions/stackwea
 # Debian's zsh looks in vendor-completions under /usr, and in site-functions under /usr/local.
 ZSH_FOLDER ?= $(if $(filter /usr,$(PREFIX)),vendor-completions,site-functions)
 ZSH_COMPLETION = $(DESTDIR)$(PREFIX)/share/zsh/$(ZSH_FOLDER)/_stackweave
+UNIT = $(DESTDIR)$(PREFIX)/lib/systemd/system/stackweave.service
 
 # The programs find each other by their real location, so they stay together.
 install: all
@@ -104,13 +105,14 @@ install: all
 	install -D -m 644 build/share/stackweave.1 $(MAN_PAGE)
 	install -D -m 644 build/share/stackweave.bash $(BASH_COMPLETION)
 	install -D -m 644 build/share/_stackweave $(ZSH_COMPLETION)
+	sed 's|@PREFIX@|$(PREFIX)|' packaging/stackweave.service.in | install -D -m 644 /dev/stdin $(UNIT)
 
 uninstall:
-	rm -f $(MAN_PAGE) $(BASH_COMPLETION) $(ZSH_COMPLETION)
+	rm -f $(MAN_PAGE) $(BASH_COMPLETION) $(ZSH_COMPLETION) $(UNIT)
 	rm -rf $(DESTDIR)$(PREFIX)/lib/stackweave $(DESTDIR)$(PREFIX)/bin/stackweave
 
 clean:
 	rm -rf build
 
-include tests/targets.mk
+include packaging/targets.mk tests/targets.mk
 -include $(shell find build/*.d build/objects build/sanitized build/lint -name '*.d' 2>/dev/null)

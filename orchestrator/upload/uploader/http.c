@@ -109,10 +109,29 @@ static void set_pem(struct http *http, CURLoption option, char *pem)
                                (&(struct curl_blob){pem, strlen(pem), CURL_BLOB_COPY}));
 }
 
+/* The tarball's libcurl knows only where Debian keeps these. */
+static void trust_the_system(struct http *http)
+{
+    static const char *const bundles[] = {
+        "/etc/ssl/certs/ca-certificates.crt",
+        "/etc/pki/tls/certs/ca-bundle.crt",
+        "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+        "/etc/ssl/ca-bundle.pem",
+        "/etc/ssl/cert.pem",
+    };
+    for (size_t i = 0; i < LENGTH(bundles); i++)
+        if (access(bundles[i], R_OK) == 0) {
+            SET(http, CAINFO, bundles[i]);
+            SET(http, PROXY_CAINFO, bundles[i]);
+            return;
+        }
+}
+
 /* By default libcurl verifies TLS, takes proxies from the environment and follows nothing. */
 static void set_transport(struct http *http, const struct destination_settings *server)
 {
     char *const *texts = http->credentials.texts;
+    trust_the_system(http);
     set_pem(http, CURLOPT_CAINFO_BLOB, texts[TASK_CA]);
     if (texts[TASK_CA])
         SET(http, CAPATH, NULL);

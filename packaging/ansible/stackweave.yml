@@ -1,0 +1,5 @@
+- name: Profile each host
+  hosts: all
+  become: true
+  roles:
+    - stackweave

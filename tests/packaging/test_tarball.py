@@ -1,0 +1,25 @@
+"""The tarball under systemd, on an older and a newer Debian than the one that built it."""
+
+import pytest
+from machines import CONFIG, booted, unpacked
+from manual import VERSION, build
+
+
+@pytest.mark.parametrize("release", [11, 13])
+def test_the_tarball_profiles_and_survives_an_upgrade(tmp_path, release):
+    installing = build("The tarball")
+    with booted(tmp_path, unpacked(release)) as machine:
+        machine.run(installing)
+        machine.expect_mixed_profile()
+
+        state = machine.path("/var/lib/stackweave")
+        kept, text = set(state.rglob("*.pb.gz")), machine.path(CONFIG).read_text()
+        agent = machine.unit("MainPID")
+        assert machine.path(f"/proc/{agent}/comm").read_text() == "stackweave\n"
+        machine.run(installing)
+        assert machine.unit("ActiveState") == "active" and machine.unit("MainPID") != agent
+        assert kept <= set(state.rglob("*.pb.gz")) and machine.path(CONFIG).read_text() == text
+
+        machine.run(f"/tmp/stackweave-{VERSION}/install --remove")
+        assert machine.unit("LoadState") == "not-found"
+        assert [path for path in machine.path("/usr/local").rglob("*") if not path.is_dir()] == []
