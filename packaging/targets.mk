@@ -15,7 +15,7 @@ $(if $3,cp $3 $1$2/lib/stackweave)
 strip --remove-section=.comment $1$2/lib/stackweave/*
 endef
 
-SHIPPED := $(PROGRAMS) $(MANUALS) LICENSE $(wildcard packaging/stackweave.*)
+SHIPPED := $(PROGRAMS) $(MANUALS) LICENSE packaging/targets.mk $(wildcard packaging/stackweave.*)
 
 deb: $(DEB)
 $(DEB): $(SHIPPED) build/debian/stackweave CHANGELOG.md $(wildcard packaging/debian/* docs/*)

@@ -16,7 +16,8 @@ from matrix.installs import CODENAMES, apt_options, cached, debian_mirror, debia
 BOOT = (
     *("systemd-nspawn", "--quiet", "--boot", "--register=no", "--keep-unit", "--private-network"),
     *("--link-journal=no", "--console=pipe", "--resolv-conf=off", "--timezone=off"),
-    *("--capability=all", "--system-call-filter=bpf perf_event_open", "--bind-ro", f"{ROOT}:/src"),
+    *("--capability=all", "--system-call-filter=bpf perf_event_open"),
+    *(f"--bind-ro={ROOT}/{name}:/src/{name}" for name in ("build", "packaging")),
 )
 MOUNT = (
     "mount -t tmpfs none /run && "
@@ -114,7 +115,7 @@ class Machine:
                 raise AssertionError(f"{missing}, {len(kernel)} kernel names: {error}") from None
         self.run("systemctl stop own && systemctl reload stackweave")
         self.run(blocks("host", "Using it")[0])
-        assert self.path("/tmp/last-hour.html").stat().st_size > 0
+        assert self.path("/src/last-hour.html").stat().st_size > 0
         assert self.unit("MainPID") == agent and "cannot" not in self.log, self.log
 
 

@@ -26,10 +26,9 @@ events_logger = "none"
 pull_policy = "never"
 """
 APP = """
-cp {workload} /run/shares.py
-tar -c -C {root} . -C /run shares.py | podman import --change USER=1000 \
+tar -c -C {root} . -C {workloads} shares.py cpu.py | podman import --change USER=1000 \
     --change ENV=OTEL_SERVICE_NAME=shop \
-    --change 'CMD=["/usr/bin/python3.9", "/shares.py", "3600"]' - registry.example.com/shop:1
+    --change 'CMD ["/usr/bin/python3.9", "/shares.py", "3600"]' - registry.example.com/shop:1
 """
 
 
@@ -78,7 +77,7 @@ def with_images(tmp_path_factory):
         run("unshare", "--mount", *bash(building), cwd=ROOT, env=engine.environment, timeout=900)
         engine.run(f"podman load --input {ARCHIVE}")
         root = debian_root(11, "python3.9")
-        engine.run(APP.format(root=root, workload=WORKLOADS / "python/shares.py"))
+        engine.run(APP.format(root=root, workloads=WORKLOADS / "python"))
         yield engine
 
 

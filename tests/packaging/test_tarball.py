@@ -20,6 +20,6 @@ def test_the_tarball_profiles_and_survives_an_upgrade(tmp_path, release):
         assert machine.unit("ActiveState") == "active" and machine.unit("MainPID") != agent
         assert kept <= set(state.rglob("*.pb.gz")) and machine.path(CONFIG).read_text() == text
 
-        machine.run(f"/tmp/stackweave-{VERSION}/install --remove")
+        machine.run(f"stackweave-{VERSION}/install --remove")
         assert machine.unit("LoadState") == "not-found"
         assert [path for path in machine.path("/usr/local").rglob("*") if not path.is_dir()] == []
