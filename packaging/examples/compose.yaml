@@ -18,7 +18,7 @@ services:
     # For BPF, add SYS_ADMIN and SYSLOG.
     cap_add:
       - SYS_PTRACE
-    mem_limit: 256m
+    mem_limit: 384m
     volumes:
       - ./stackweave:/etc/stackweave:ro
       - stackweave-state:/var/lib/stackweave

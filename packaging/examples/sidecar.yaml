@@ -31,7 +31,7 @@ spec:
           cpu: 10m
           memory: 64Mi
         limits:
-          memory: 256Mi
+          memory: 384Mi
       securityContext:
         runAsUser: 0
         readOnlyRootFilesystem: true

@@ -84,7 +84,7 @@ spec:
             failureThreshold: 6
           resources:
             limits:
-              cpu: 500m
+              cpu: 1
               memory: 512Mi
             requests:
               cpu: 20m

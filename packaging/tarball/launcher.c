@@ -31,8 +31,12 @@ int main(int argc, char **argv)
     const char *folder = dirname(self);
 
     char *loading[] = {
-        path_of(folder, "as", name), "--library-path", path_of(folder, "libraries", ""),
-        "--argv0", argv[0], path_of(folder, "programs", name),
+        path_of(folder, "as", name),
+        "--library-path",
+        path_of(folder, "libraries", ""),
+        "--argv0",
+        argv[0],
+        path_of(folder, "programs", name),
     };
     char **command = (char **)malloc(sizeof(loading) + (size_t)argc * sizeof(*argv));
     if (!command)

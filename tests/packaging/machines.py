@@ -33,7 +33,9 @@ def bootstrapped():
 
     def fill(root):
         packages = "--include=systemd,systemd-sysv,dbus,python3,python3-apt"
-        output_of("debootstrap", "--variant=minbase", packages, CODENAMES[12], root, debian_mirror())
+        output_of(
+            "debootstrap", "--variant=minbase", packages, CODENAMES[12], root, debian_mirror()
+        )
 
     return cached("debootstrap12", fill)
 

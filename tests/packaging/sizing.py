@@ -31,16 +31,16 @@ def unpacked_size_of(request):
 
 
 def row(agent, pyroscope, otlp):
-    windows = len({profile.start for profile in pyroscope.profiles})
+    windows = agent.count("pyroscope", "delivered")
     samples = pyroscope.weight / 1e9 * agent.settings["frequency"] / windows
     sizes = (
         sum(map(size_of, pyroscope.requests)) / windows,
         sum(map(unpacked_size_of, pyroscope.requests)) / windows,
-        sum(map(size_of, otlp.requests)) / len({profile.start for profile in otlp.profiles}),
+        sum(map(size_of, otlp.requests)) / agent.count("otlp", "delivered"),
         sum(path.stat().st_size for path in agent.history) / len(agent.history),
     )
     counts = len(pyroscope.profiles) / windows, len(pyroscope.requests) / windows
-    cells = f"{samples / SAMPLES_A_CPU:.1f}", *(f"{n:.0f}" for n in counts)
+    cells = f"{samples / SAMPLES_A_CPU:.2g}", *(f"{n:.0f}" for n in counts)
     return " | ".join(("", *cells, *(f"{size * MB_A_DAY:.0f}" for size in sizes), "")).strip()
 
 
@@ -52,7 +52,8 @@ def main():
         wait_until(lambda: cpu_seconds(processes[0].pid) > 2, 300)
         runs = []
         for frequency in FREQUENCIES:
-            agent = Agent(Path(folder, str(frequency)), frequency=frequency, window=WINDOW)
+            settings = {"frequency": frequency, "window": WINDOW, "cpu_budget": "100%"}
+            agent = Agent(Path(folder, str(frequency)), **settings)
             servers = [stack.enter_context(kind()) for kind in (Pyroscope, Otlp)]
             for server in servers:
                 agent.add(server.format, server)

@@ -1,4 +1,4 @@
-# Runs the commands of docs/host.md, container.md and fleet.md. PART=image runs one test file.
+# Runs the commands of docs/host.md, container.md and fleet.md. PART='image files' picks tests.
 
 .PHONY: test-packaging sizing
 test-packaging: root

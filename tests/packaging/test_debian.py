@@ -79,7 +79,9 @@ def test_the_role_changes_nothing_the_second_time(machine, tmp_path, package):
 
     def play(config):
         (tmp_path / "stackweave.ini").write_text(config)
-        result = run(*bash(script), cwd=tmp_path, env=environment, input="", check=False, timeout=900)
+        result = run(
+            *bash(script), cwd=tmp_path, env=environment, input="", check=False, timeout=900
+        )
         assert (result.returncode == 0) == (config != "no = good\n"), result.stdout + result.stderr
         return int(re.search(r"changed=(\d+)", result.stdout)[1])
 

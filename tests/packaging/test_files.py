@@ -39,13 +39,18 @@ def test_the_default_configs_comments_are_valid_and_true(tmp_path):
         return {line.split(";")[0].strip() for line in shown.splitlines()}
 
     text = (PACKAGING / "stackweave.ini").read_text()
-    assert show(text) == show("") < show(re.sub(r"^;(?=\S)", "", text, flags=re.M))
+    assert show(text) == show("")
+    assert show("") < show(re.sub(r"^;(?=\S)", "", text, flags=re.M))
 
 
 def test_each_file_names_this_version():
-    paths = (path for top in (PACKAGING, ROOT / "docs") for path in top.rglob("*") if path.is_file())
+    paths = (
+        path for top in (PACKAGING, ROOT / "docs") for path in top.rglob("*") if path.is_file()
+    )
     pattern = r"(?:stackweave[:_-]|configured:|^(?:appV|v)ersion: )(\d+\.\d+\.\d+)"
-    found = {each for path in paths for each in re.findall(pattern, path.read_text(), re.M)}
+    found = {
+        each for path in paths for each in re.findall(pattern, path.read_text("latin-1"), re.M)
+    }
     assert found == {VERSION}
 
 
@@ -64,7 +69,8 @@ def in_musl_root(tmp_path):
     run("musl-gcc", "-O2", "-pthread", "-o", root / "shares", source)
     mounts = "for f in proc sys dev; do mount --rbind /$f $f; done"
     command = ("unshare", "--mount", "sh", "-ec", f'{mounts}; exec chroot . sh -ec "$0"')
-    return lambda script, **options: run(*command, script, cwd=root, **options)
+    environment = {"PATH": "/usr/sbin:/usr/bin"}
+    return lambda script, **options: run(*command, script, cwd=root, env=environment, **options)
 
 
 def test_the_tarball_runs_installs_and_goes_without_glibc(in_musl_root, tmp_path):
@@ -89,6 +95,14 @@ def test_the_tarball_finds_the_hosts_certificates(in_musl_root, tmp_path):
             bundle.parent.mkdir(parents=True)
             shutil.copy(trusted or certificate(tmp_path / "other.pem"), bundle)
             before = server.weight
-            result = in_musl_root(upload, check=False, env={"PATH": "/usr/sbin:/usr/bin"})
+            result = in_musl_root(upload, check=False)
             assert (server.weight > before) == bool(trusted), result.stderr
         assert "not trusted" in result.stderr
+
+
+def test_the_tarball_resolves_names(in_musl_root, tmp_path):
+    (tmp_path / "root/etc/hosts").write_text("127.0.0.1 profiles.test\n")
+    with Pyroscope() as server:
+        url = server.url.replace("127.0.0.1", "profiles.test")
+        in_musl_root(f"'/a folder/bin/stackweave' record --upload {url} -- /shares 0.2")
+        assert server.weight > 0

@@ -54,7 +54,9 @@ class Engine:
         windows = {}
 
         def enough():
-            for name in os.listdir(f"{volume}/history") if os.path.isdir(f"{volume}/history") else ():
+            for name in (
+                os.listdir(f"{volume}/history") if os.path.isdir(f"{volume}/history") else ()
+            ):
                 if name.endswith(".pb.gz") and name not in windows:
                     windows[name] = pprof.read(f"{volume}/history/{name}").samples
             found = [sample for samples in windows.values() for sample in samples]

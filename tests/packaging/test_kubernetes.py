@@ -95,7 +95,9 @@ def test_the_manifests_are_accepted(cluster):
     # No controller makes the DaemonSet's pods here, and a pod is checked further than a template.
     template = cluster.get("daemonset")["spec"]["template"]
     template["metadata"]["name"] = "agent"
-    (cluster.folder / "pod.json").write_text(json.dumps({"apiVersion": "v1", "kind": "Pod"} | template))
+    (cluster.folder / "pod.json").write_text(
+        json.dumps({"apiVersion": "v1", "kind": "Pod"} | template)
+    )
     cluster.run("""
         kubectl -n stackweave apply -f pod.json -f packaging/examples/sidecar.yaml
         kubectl delete --wait=false -f packaging/kubernetes/daemonset.yaml""")
@@ -176,7 +178,9 @@ def test_three_agents_follow_one_edit(cluster, tmp_path):
         wanted = {(*row[:3], "renamed" if row[0] == "node-c" else row[3]) for row in wanted}
         wait_until(lambda: len(uploaded("1")) >= len(wanted), 90, 0.2)
         assert uploaded("1") == wanted
-        assert {request.headers["Authorization"] for request in server.requests} == {"Bearer secret"}
+        assert {request.headers["Authorization"] for request in server.requests} == {
+            "Bearer secret"
+        }
         port, probe = container["ports"][0]["containerPort"], container["livenessProbe"]["httpGet"]
         for node, address in zip(nodes, NODES.values(), strict=True):
             assert client.open(f"http://{address}:{port}{probe['path']}", timeout=30).status == 200

@@ -21,7 +21,9 @@ def ask(method, **query):
 def groups(query):
     kept = {name: query[name] for name in ("labelSelector", "groupBy")}
     reply = ask("SelectSeries", profileTypeID=query["profileTypeId"], step=15, **kept)
-    labels = ({pair["name"]: pair["value"] for pair in s["labels"]} for s in reply.get("series", []))
+    labels = (
+        {pair["name"]: pair["value"] for pair in s["labels"]} for s in reply.get("series", [])
+    )
     return {each.get(query["groupBy"][0]) for each in labels}
 
 
@@ -49,4 +51,6 @@ def test_services_lead_to_pods_and_pods_to_a_flame_graph(tmp_path):
         for query in flames, without_pods:
             assert Servers.from_pyroscope(query["labelSelector"][1:-1]) == {("main", "work"): 10**7}
         (variable,) = (each for each in DASHBOARD["templating"]["list"] if each["type"] == "query")
-        assert {"cart", "backup"} <= set(ask("LabelValues", name=variable["query"]["labelName"])["names"])
+        assert {"cart", "backup"} <= set(
+            ask("LabelValues", name=variable["query"]["labelName"])["names"]
+        )

@@ -22,7 +22,7 @@ resources:
     cpu: 20m
     memory: 128Mi
   limits:
-    cpu: 500m
+    cpu: 1
     memory: 512Mi
 
 # Those of the systemd unit, and SYS_RESOURCE for Linux 5.10's limit on locked memory.
