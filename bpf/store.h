@@ -50,6 +50,7 @@ struct store {
     u32 space_head;
     u32 chunk_head;
     u64 named_count;
+    u64 wait_ends_lost; /* the BPF program's count */
     u64 spaces[SPACE_POOL_WORDS + SPACE_WORDS_MAX];
     u64 chunks[CHUNK_POOL_WORDS + CHUNK_WORDS_MAX];
 };

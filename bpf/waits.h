@@ -193,8 +193,10 @@ INLINE void enter_cpu(struct task_struct *task, u64 address)
         .state = wait->state,
     };
     wait->left_at = 0;
-    if (record.scale && bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP))
+    if (record.scale && bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP)) {
         __sync_fetch_and_add(&samples_lost, 1);
+        __sync_fetch_and_add(&store.wait_ends_lost, 1);
+    }
 }
 
 SEC("tp_btf/sched_switch")

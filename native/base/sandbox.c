@@ -65,6 +65,7 @@ static int allow_uploader(scmp_filter_ctx filter)
                ?: ALLOW_IF(clone, SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD))
                ?: ALLOW_IF(openat, SCMP_A2(SCMP_CMP_MASKED_EQ, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY))
                ?: ALLOW_IF(ioctl, SCMP_A1_32(SCMP_CMP_EQ, FIONREAD))
+ ?: ALLOW_IF(ioctl, SCMP_A1_32(SCMP_CMP_EQ, SIOCGIFINDEX))
                ?: ALLOW_IF(ioctl, SCMP_A1_32(SCMP_CMP_EQ, FIONBIO));
 }
 

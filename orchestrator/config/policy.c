@@ -119,7 +119,8 @@ bool policy_decide(const struct policy *policy, const struct candidate *candidat
 
     AUTO_FREE char *own = workload_service(workload);
     add_label(labels, "service", ruling.service ? ruling.service : own ? own : candidate->service);
-    add_label(labels, "unit", facts[FACT_UNIT]);
+    AUTO_FREE char *unit = workload_unit(workload);
+    add_label(labels, "unit", unit);
     add_label(labels, "container", facts[FACT_CONTAINER]);
     add_label(labels, "container_id", facts[FACT_CONTAINER_ID]);
     add_label(labels, "image", facts[FACT_IMAGE]);

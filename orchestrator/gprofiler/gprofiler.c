@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -132,8 +133,11 @@ static int open_files(void)
     if (r == 0 && FLAG(HEARTBEAT_FILE))
         r = touch_heartbeat_file();
     if (r == 0 && FLAG(PID_FILE)) {
-        AUTO_FD int fd = open_named_file(FLAG_PID_FILE, O_TRUNC);
-        r = fd < 0 ? fd : or_errno(dprintf(fd, "%d", getpid()));
+        /* It stays open, and locked, for as long as we run. */
+        int fd = open_named_file(FLAG_PID_FILE, 0);
+        if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0)
+            return log_error(-EBUSY, "another agent holds %s; stop it first", FLAG(PID_FILE));
+        r = fd < 0 ? fd : or_errno(ftruncate(fd, 0)) ?: or_errno(dprintf(fd, "%d", getpid()));
     }
     if (r >= 0 && FLAG(LOG_FILE) && strcmp(FLAG(LOG_FILE), "/dev/stderr") != 0) {
         bool to_stdout = strcmp(FLAG(LOG_FILE), "/dev/stdout") == 0;

@@ -74,20 +74,36 @@ static char *served_module(struct words words)
     return NULL;
 }
 
+/* Whether an option has code or a program in it or after it, so that a later word is an argument.
+ */
+static bool holds_program(const struct interpreter *interpreter, const char *word)
+{
+    AUTO_FREE char *option =
+        format_text("%.*s", (int)LESSER(strcspn(word, "="), NAME_LENGTH_MAX), word);
+    bool found =
+        is_among(option, interpreter->naming) || is_among(option, interpreter->inline_code);
+    /* Short options may be run together, and with their value. Java has no such ones. */
+    for (const char *at = word + 1; !found && *interpreter->inline_code && isalnum((u8)*at); at++) {
+        const char letter[] = {'-', *at, '\0'};
+        if (is_among(letter, interpreter->with_value))
+            break;
+        found = is_among(letter, interpreter->naming) || is_among(letter, interpreter->inline_code);
+    }
+    return found;
+}
+
 static const char *find_program(const struct interpreter *interpreter, struct words *words)
 {
     for (const char *word; (word = next_word(words));) {
         const char *ending = strrchr(word, '.');
         if (is_among(word, interpreter->naming))
             return next_word(words);
-        /* Short options may be run together, with the one that takes code last. */
-        bool is_short = word[0] == '-' && isalpha((u8)word[1]) && strlen(word) <= 4;
-        if (is_among(word, interpreter->inline_code) ||
-            (is_short &&
-             is_among((char[]){'-', word[strlen(word) - 1], '\0'}, interpreter->inline_code)) ||
-            (is_among(word, interpreter->with_value) && !next_word(words)))
+        if (word[0] == '@' || (is_among(word, interpreter->with_value) && !next_word(words)))
             return NULL;
-        if (word[0] != '-' && word[0] != '@' &&
+        if (word[0] == '-' && !is_among(word, interpreter->with_value) &&
+            holds_program(interpreter, word))
+            return NULL;
+        if (word[0] != '-' &&
             (!interpreter->endings || (ending && is_among(ending, interpreter->endings))))
             return word;
     }

@@ -11,6 +11,8 @@
 #include "orchestrator/processes/safe_open.h"
 
 #define STATE_BYTES_MAX (16 * MIB)
+/* Any user can write such a file, and its parsed form can be fifty times as large. */
+#define USERS_STATE_BYTES_MAX (256 * KIB)
 #define CONTAINERS_KEPT 512
 /* A container's files may be written a moment after its first process starts. */
 #define LOOK_AGAIN_AFTER (5 * SECOND)
@@ -54,7 +56,8 @@ static json_t *load(const char *path)
 {
     CLEANUP(buffer_done) struct buffer text = {0};
     AUTO_FD int fd = safe_open(path);
-    if (fd < 0 || buffer_read(&text, fd, STATE_BYTES_MAX) < 0)
+    if (fd < 0 || buffer_read(&text, fd,
+                              strstr(path, "/home/") ? USERS_STATE_BYTES_MAX : STATE_BYTES_MAX) < 0)
         return NULL;
     return json_loadb((const char *)text.items, text.count, 0, NULL);
 }
@@ -117,8 +120,9 @@ static const struct {
     {"/var/lib/containers/storage/*-containers/{,volatile-}containers.json", NULL,
      read_podman_list},
     /* Any user can write these, so they come last. */
-    {"/home/*/.local/share/containers/storage/*-containers/{,volatile-}containers.json", NULL,
-     read_podman_list},
+    {"/home/*/.local/share/containers/storage/{overlay,vfs,btrfs}-containers/"
+     "{,volatile-}containers.json",
+     NULL, read_podman_list},
 };
 
 static void look_up(struct workload *found)

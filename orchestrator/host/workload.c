@@ -176,6 +176,16 @@ static char *controller_of(const char *pod)
     return format_text("%.*s", found ? match.rm_so : INT_MAX, pod);
 }
 
+char *workload_unit(const struct workload *workload)
+{
+    const char *unit = workload->facts[FACT_UNIT];
+    const char *instance = unit ? strchr(unit, '@') : NULL;
+    const char *type = instance ? strrchr(instance, '.') : NULL;
+    if (instance)
+        return format_text("%.*s@%s", (int)(instance - unit), unit, type ? type : "");
+    return unit ? duplicate_text(unit) : NULL;
+}
+
 char *workload_service(const struct workload *workload)
 {
     char *const *facts = workload->facts;
@@ -188,7 +198,8 @@ char *workload_service(const struct workload *workload)
     /* A scope is a login session or a one-off, and no service. */
     const char *unit = facts[FACT_UNIT];
     if (unit && text_ends_with(unit, ".service"))
-        return format_text("%.*s", (int)(strlen(unit) - strlen(".service")), unit);
+        return format_text(
+            "%.*s", (int)LESSER(strcspn(unit, "@"), strlen(unit) - strlen(".service")), unit);
     if (facts[FACT_APPLICATION])
         return duplicate_text(facts[FACT_APPLICATION]);
     return facts[FACT_EXECUTABLE] ? duplicate_text(text_file_name(facts[FACT_EXECUTABLE])) : NULL;

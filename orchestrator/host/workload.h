@@ -43,5 +43,8 @@ void workload_set(struct workload *workload, enum workload_fact fact, const char
 /* Takes the unit and the container's id from the text of /proc/PID/cgroup, which it changes. */
 void workload_parse_cgroups(struct workload *workload, char *text);
 
+/* Less any instance, which may be an account's name or a client's address. The caller frees it. */
+char *workload_unit(const struct workload *workload);
+
 /* The best name that the facts give, or NULL. The caller frees it. */
 char *workload_service(const struct workload *workload);

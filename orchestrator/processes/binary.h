@@ -38,6 +38,7 @@ struct binary {
     ARRAY(u32) rough;   /* those that were named without its DWARF, or before its debug file came */
     u64 dwarf_again_at;
     u32 helper_crashes;
+    u32 failed_inspections;
     /* Tickets for a debug file that the naming under way, and the last one, lacked; or 0. */
     u64 wanted_download, download;
     UT_hash_handle by_identity, by_id;

@@ -59,6 +59,7 @@ struct process {
     bool prepared; /* nothing is left to find out before its samples can be handled */
     bool preparing;
     struct held_sample *waiting;
+    size_t held_bytes;
 
     u32 space;          /* its position in the sampler's store, or 0 */
     u64 space_good_for; /* samples up to this time */

@@ -23,6 +23,7 @@
 /* Room for bursts of deferred walks, for each sample a second. */
 #define RING_BYTES_PER_RATE (2 * KIB)
 #define WAITS_PER_RATE 16
+#define DRAIN_TIME_MAX (10 * MILLISECOND)
 #define SELECTION_BYTES (PID_LIMIT / 8)
 
 /* What has arrived of the next sample from one CPU. */
@@ -42,6 +43,7 @@ struct bpf {
     u64 *selected_pids;
     struct pieces *pieces;
     size_t cpu_count;
+    u64 drain_until;
 };
 
 static void pieces_clear(struct pieces *pieces)
@@ -81,6 +83,8 @@ static int on_record(void *context, void *data, UNUSED size_t size)
         };
         bpf->listener->handle(bpf->listener, &capture);
         pieces_clear(pieces);
+        /* Samples may come as fast as they are handled, and the loop has other things to do. */
+        return header->time > bpf->drain_until ? -EAGAIN : 0;
     }
     return 0;
 }
@@ -251,6 +255,7 @@ static int set_period(struct sampler *sampler, u64 period)
 
 static void drain(struct sampler *sampler)
 {
+    bpf_of(sampler)->drain_until = clock_now() + DRAIN_TIME_MAX;
     (void)ring_buffer__consume(bpf_of(sampler)->ring);
 }
 

@@ -62,11 +62,14 @@ void store_bind(struct store *store, const struct process_identity *process, u32
             __atomic_store_n(&set[way], 0, __ATOMIC_RELEASE);
 }
 
-void store_unbind_all(struct store *store)
+void store_unbind_off(struct store *store)
 {
     for (u32 set = 0; set < PROCESS_INDEX_SETS; set++)
-        for (u32 way = 0; way < INDEX_WAYS; way++)
-            __atomic_store_n(&store->process_index[set][way], 0, __ATOMIC_RELAXED);
+        for (u32 way = 0; way < INDEX_WAYS; way++) {
+            u32 position = (u32)store->process_index[set][way];
+            if (space_is_intact(store, position) && store_space_at(store, position)->is_off)
+                __atomic_store_n(&store->process_index[set][way], 0, __ATOMIC_RELAXED);
+        }
 }
 
 void store_put_chunk(struct store *store, u32 module, u32 chunk, const union unwind_rule *rules,

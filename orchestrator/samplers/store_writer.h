@@ -13,7 +13,7 @@ bool store_space_is_fresh(const struct store *store, u32 position);
 
 /* Says which space a process has. Position 0 forgets the process. */
 void store_bind(struct store *store, const struct process_identity *process, u32 position);
-void store_unbind_all(struct store *store);
+void store_unbind_off(struct store *store);
 
 /* `count` is from 1 to CHUNK_BYTES. */
 void store_put_chunk(struct store *store, u32 module, u32 chunk, const union unwind_rule *rules,

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
 #include <signal.h>
 #include <spawn.h>
 
@@ -34,8 +35,9 @@ int child_start(const char *const arguments[], const char *const environment[], 
 {
     static const char *const no_environment[] = {NULL};
 
-    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
-    if (!self)
+    /* The file may have been replaced since, but its folder is still named. */
+    char self[PATH_MAX] = "";
+    if (readlink("/proc/self/exe", self, sizeof(self) - 1) < 0)
         return log_error(-errno, "cannot find our own executable: %m; mount /proc");
     AUTO_FREE char *path = format_text("%s/%s", dirname(self), arguments[0]);
 

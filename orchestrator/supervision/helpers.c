@@ -22,7 +22,6 @@
 #define ATTEMPTS_MAX 2
 /* After this many deaths between two ticks, the rest of the queue fails. */
 #define DEATHS_MAX 4
-#define CRASHES_MAX 3
 
 struct helper {
     pid_t pid; /* 0 if not running */

@@ -4,6 +4,8 @@
 #include "runtimes/helper/protocol.h"
 #include "runtimes/list.h"
 
+#define CRASHES_MAX 3
+
 /* Embed one, and find its owner with CONTAINER_OF. */
 struct request {
     enum message_type type;

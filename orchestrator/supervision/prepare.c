@@ -134,7 +134,9 @@ static void on_attached(struct request *request, struct message *reply)
         layout->scope = ++preparation->supervisor->last_scope;
         layout->runtime = preparation->runtime;
         process->layout = STEAL(layout);
-    } else if (is_sound && reply->result == -EAGAIN) {
+    } else if (is_sound
+                   ? reply->result == -EAGAIN
+                   : process->helper_crashes < CRASHES_MAX && preparation->supervisor->sampler) {
         u32 doublings = LESSER(process->attach_attempts, ATTACH_DOUBLINGS_MAX);
         process->attach_again_at = clock_now() + (ATTACH_DELAY_FIRST << doublings);
         process->attach_attempts++;
@@ -182,6 +184,10 @@ static void on_inspected(struct request *request, struct message *reply)
         s32 runtime = i < count && runtimes[i] < RUNTIME_COUNT ? runtimes[i] : RUNTIME_native;
         /* JITs map their code from files too. */
         binary->runtime = runtime == -ENOEXEC ? RUNTIME_NOT_ELF : GREATER(runtime, RUNTIME_native);
+        if (reply->result == -EPIPE && ++binary->failed_inspections < CRASHES_MAX) {
+            binary->runtime = RUNTIME_NOT_INSPECTED;
+            preparation->process->prepared = false;
+        }
         binary_release(binary);
     }
     preparation->process->space_good_for = 0;

@@ -3,8 +3,11 @@
 #include "orchestrator/samplers/store_writer.h"
 #include "orchestrator/supervision/state.h"
 
-/* Past this, a sample is counted with what it has rather than held. */
-#define HELD_BYTES_MAX (16 * MIB)
+/*
+ * Past this, a sample is counted with what it has rather than held. A process may hold no more than
+ * it leaves free, so that one which is stalled does not spoil the samples of others.
+ */
+#define HELD_BYTES_MAX (32 * MIB)
 
 struct held_sample {
     struct supervisor *supervisor;
@@ -55,12 +58,14 @@ static struct held_sample *hold(struct supervisor *supervisor, const struct capt
     if (capture->cursor)
         held->capture.cursor = memcpy(&held->cursor, capture->cursor, sizeof(held->cursor));
     supervisor->held_bytes += held->bytes;
+    process->held_bytes += held->bytes;
     return held;
 }
 
 static void held_sample_free(struct held_sample *held)
 {
     held->supervisor->held_bytes -= held->bytes;
+    held->process->held_bytes -= held->bytes;
     process_release(held->process);
     buffer_done(&held->memory);
     free(held);
@@ -187,8 +192,11 @@ void samples_receive(struct supervisor *supervisor, const struct capture *captur
     bool is_ready = process->prepared && !process->preparing;
     if (is_ready)
         prepare_publish(supervisor, process, sample->header.time);
-    if ((is_ready && !capture->cursor) || supervisor->held_bytes > HELD_BYTES_MAX) {
+    if ((is_ready && !capture->cursor) ||
+        supervisor->held_bytes + process->held_bytes > HELD_BYTES_MAX) {
         add_as_it_is(supervisor, capture, process, WALK_OVERLOADED);
+        if (!is_ready)
+            prepare_process(supervisor, process);
     } else if (is_ready) {
         go_on(hold(supervisor, capture, process));
     } else {

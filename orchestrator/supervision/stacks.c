@@ -108,7 +108,8 @@ void stacks_add(struct supervisor *supervisor, const struct walked_sample *walke
     if (verdict->is_off) {
         if (sample->wait)
             waits_take_stack(supervisor, sample, NULL, 0);
-        supervisor->counts.discarded++;
+        bool is_unread = walked->process && !walked->process->workload_read_at;
+        ++*(is_unread ? &supervisor->counts.lost : &supervisor->counts.discarded);
         return;
     }
     struct window *window = &supervisor->open.on_cpu;

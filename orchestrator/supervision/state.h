@@ -40,6 +40,7 @@ struct supervisor {
     struct process_events *events;
     struct process_event_listener event_listener;
     struct watch tick;
+    u64 period;
     bool selects_pids;
     bool on_cpu, off_cpu;
 
@@ -53,6 +54,7 @@ struct supervisor {
     struct policy policy;
     u32 policy_version;
     bool any_off;
+    u64 off_since;
     struct verdict kernel_verdict;
 
     struct catalog catalogs[2];
@@ -104,6 +106,8 @@ bool whole_walk_add(struct supervisor *supervisor, const struct capture *capture
 const struct verdict *verdict_of(struct supervisor *supervisor, struct process *process);
 /* For when more is known of the process. */
 void verdict_renew(struct supervisor *supervisor, struct process *process);
+
+void verdicts_tick(struct supervisor *supervisor, u64 now);
 
 /* windows.c */
 void windows_start(struct supervisor *supervisor);

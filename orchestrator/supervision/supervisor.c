@@ -54,9 +54,11 @@ static void on_events_wake(struct process_event_listener *listener)
     supervisor_drain(CONTAINER_OF(listener, struct supervisor, event_listener));
 }
 
-static void on_map(struct process_table *processes, const struct process_event *event)
+static void on_map(struct supervisor *supervisor, const struct process_event *event)
 {
-    if (!processes_find(processes, event->pid))
+    struct process_table *processes = &supervisor->processes;
+    const struct process *process = processes_find(processes, event->pid);
+    if (!process)
         return;
     struct mapping mapping = {
         .start = event->start,
@@ -65,6 +67,11 @@ static void on_map(struct process_table *processes, const struct process_event *
         .file = mapped_file_new(event->device, event->inode, event->path),
     };
     processes_on_map(processes, event->pid, &mapping, event->time);
+    /* The sampler must not walk a file by another's rules, or keep off what now has a runtime. */
+    const struct mapping *added = mappings_find(&process->mappings, mapping.start);
+    if (mapping.file && process->identified &&
+        (process->verdict.is_off || (added && added->replaced_at == event->time)))
+        store_bind(supervisor->store, &process->identity, 0);
     mapped_file_release(mapping.file);
 }
 
@@ -77,7 +84,7 @@ static void on_event(struct process_event_listener *listener, const struct proce
         supervisor->counts.events_lost++;
         processes_retire_all(processes);
     } else if (event->type == EVENT_MAP) {
-        on_map(processes, event);
+        on_map(supervisor, event);
     } else if (event->type == EVENT_EXIT) {
         processes_on_exit(processes, event->pid, event->time);
     } else if (event->type == EVENT_FORK) {
@@ -113,6 +120,7 @@ static void on_tick(struct watch *watch)
     loop_acknowledge(watch);
     supervisor_drain(supervisor);
     waits_count_ended(supervisor);
+    verdicts_tick(supervisor, now);
     processes_sweep(&supervisor->processes, now - TICK / 4);
     generated_ask(supervisor, now, GENERATED_WHEN_DUE);
     close_spare_binaries(supervisor, now);
@@ -140,8 +148,12 @@ static void raise_descriptor_limit(void)
 int supervisor_set_frequency(struct supervisor *supervisor, u32 frequency)
 {
     u64 period = frequency ? SECOND / frequency : 0;
-    if (period)
-        supervisor->open.times.period = period;
+    /* Counts are rounded, and a longer period would make nothing of the earlier samples. */
+    u64 *shortest = &supervisor->open.times.period;
+    if (period) {
+        supervisor->period = period;
+        *shortest = *shortest ? LESSER(*shortest, period) : period;
+    }
     return supervisor->sampler->kind->set_period(supervisor->sampler, period);
 }
 

@@ -2,6 +2,7 @@
  * Joins the two halves of a wait: its sample, which a helper may still have to walk, and its end.
  * A wait that outlasts a window is counted in each for its time there.
  */
+#include "bpf/store.h"
 #include "orchestrator/supervision/state.h"
 
 struct wait {
@@ -48,6 +49,8 @@ void waits_begin(struct supervisor *supervisor, const struct sample_record *samp
     wait = NEW(struct wait);
     wait->tid = sample->thread.tid;
     wait->sampled_at = wait->counted_until = sample->header.time;
+    if (sample->stack_status == WALK_WAIT_NOT_SAMPLED)
+        wait->counted_until = GREATER(wait->counted_until, supervisor->open.opened_at);
     wait->process = process_hold(process);
     wait->end = (struct wait_end_record){.scale = (u32)sample->weight, .state = sample->wait};
     HASH_ADD(hh, supervisor->waits.by_tid, tid, sizeof(wait->tid), wait);
@@ -134,7 +137,7 @@ void waits_count_open(struct supervisor *supervisor, u64 now)
 {
     /* A wait whose end was lost would go on for ever. */
     struct waits *waits = &supervisor->waits;
-    u64 lost = supervisor->sampler->kind->lost(supervisor->sampler);
+    u64 lost = supervisor->store->wait_ends_lost;
     struct wait *wait, *next;
     HASH_ITER(hh, waits->by_tid, wait, next) {
         bool is_long = now >= wait->sampled_at + supervisor->open.times.period;

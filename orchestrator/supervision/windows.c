@@ -108,7 +108,7 @@ void windows_close(struct supervisor *supervisor, u64 now, bool is_last)
     supervisor->open = (struct stretch){
         .number = closed->number + 1,
         .opened_at = now,
-        .times = {.start = clock_read(CLOCK_REALTIME), .period = closed->times.period},
+        .times = {.start = clock_read(CLOCK_REALTIME), .period = supervisor->period},
     };
 
     u32 locations = interner_count(&supervisor->catalog->locations);

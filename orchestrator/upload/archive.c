@@ -136,7 +136,7 @@ static void save(struct job *job)
     struct saving *saving = CONTAINER_OF(job, struct saving, job);
     int history = saving->archive->history.folder;
     if (saving->profile) {
-        if (saving->on_window)
+        if (saving->on_window && !profile_is_off_cpu(saving->profile))
             saving->on_window(saving->profile);
         pprof_encode(saving->profile, PPROF_COUNT_AND_TIME, &saving->bytes);
         profile_free(STEAL(saving->profile));
@@ -173,7 +173,21 @@ static bool make_room(struct saving *saving)
         return false;
     saving->made_room = true;
     u64 wanted = LESSER(saving->bytes.count, history->bytes);
-    return spool_trim(history, history->bytes - wanted, UINT64_MAX, 0) > 0;
+    size_t removed = spool_trim(history, history->bytes - wanted, UINT64_MAX, 0);
+
+    /* A file that a queue has a link to is still on the disk. */
+    u64 oldest_kept = history->windows.count ? history->windows.items[0].start : UINT64_MAX;
+    struct destination *destination;
+    LL_FOREACH(saving->archive->destinations, destination) {
+        struct spool *queue = &destination->queue;
+        for (size_t i = 0;
+             i < removed && queue->windows.count > 0 && queue->windows.items[0].start < oldest_kept;
+             i++) {
+            spool_remove(queue, queue->windows.items);
+            destination->windows[UPLOAD_DROPPED]++;
+        }
+    }
+    return removed > 0;
 }
 
 static void on_saved(struct job *job)
@@ -225,7 +239,7 @@ void archive_add(struct archive *archive, struct profile *profile)
     saving->start = profile->times.start / MILLISECOND;
     struct destination *destination;
     LL_FOREACH(archive->destinations, destination)
-        if (destination->task.server.url)
+        if (destination->task.server.url && !profile_is_off_cpu(profile))
             ARRAY_PUSH(saving->queueings, (struct queueing){destination, -1, -ECANCELED});
     archive->unsaved++;
     disk_submit(&saving->job);

@@ -64,8 +64,8 @@ static int start(void)
 static void stop(void)
 {
     (void)kill(uploader.pid, SIGKILL);
+    close_fd(&uploader.socket); /* which ends it too, where we may not signal another user */
     (void)TEMP_FAILURE_RETRY(waitpid(uploader.pid, NULL, 0));
-    close_fd(&uploader.socket);
     uploader.pid = 0;
 }
 

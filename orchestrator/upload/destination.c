@@ -2,13 +2,14 @@
 
 #include <inttypes.h>
 
+#include "native/base/hash.h"
 #include "native/base/log.h"
 #include "orchestrator/upload/disk.h"
 #include "orchestrator/upload/settings.h"
 
-/* "START SAMPLES REFUSED": how far the window that is being sent in parts has got. */
+/* "START SAMPLES REFUSED URL_HASH": how far the window that is being sent in parts has got. */
 #define PROGRESS_FILE "progress"
-#define PROGRESS_BYTES_MAX 64
+#define PROGRESS_BYTES_MAX 128
 /* A window that has failed this often, and may be the cause, lets the others go first. */
 #define SUSPICIONS_A_TURN 3
 /* So that such a window is not tried for ever. */
@@ -45,8 +46,9 @@ static void note_progress(struct destination *destination, struct spooled *windo
     destination->lane.failures = 0;
     window->samples_done = numbers->samples_done;
     window->refused |= numbers->refused;
-    AUTO_FREE char *text = format_text("%" PRIu64 " %" PRIu64 " %d\n", window->start,
-                                       window->samples_done, window->refused);
+    AUTO_FREE char *text =
+        format_text("%" PRIu64 " %" PRIu64 " %d %" PRIu64 "\n", window->start, window->samples_done,
+                    window->refused, destination->url_hash);
     disk_replace(destination->queue.folder, PROGRESS_FILE, text);
 }
 
@@ -131,7 +133,8 @@ int destination_load(struct destination *destination, int queues)
         progress ? spool_find(&destination->queue, strtoull(progress, &rest, 10)) : NULL;
     if (window) {
         window->samples_done = strtoull(rest, &rest, 10);
-        window->refused = strtoul(rest, NULL, 10) != 0;
+        window->refused = strtoul(rest, &rest, 10) != 0;
+        destination->url_hash = strtoull(rest, NULL, 10);
     }
     return r;
 }
@@ -169,7 +172,9 @@ void destination_configure(struct destination *destination, const struct deliver
     own = own ? own : &none;
 
     /* Another server has none of a window's parts. */
-    if (task->server.url && own->url && !same_setting(task->server.url, own->url)) {
+    u64 url_hash = own->url ? XXH3_64bits(own->url, strlen(own->url)) : destination->url_hash;
+    if (url_hash != destination->url_hash) {
+        destination->url_hash = url_hash;
         lane_stop(&destination->lane);
         ARRAY_FOREACH(window, destination->queue.windows)
             window->samples_done = 0;

@@ -18,6 +18,7 @@ struct destination {
     struct task task;
     struct spool queue;
     struct lane lane;
+    u64 url_hash; /* of the server that has had the parts sent so far */
     u64 bytes_max;
     u64 window;
     u64 sending_since;

@@ -73,6 +73,10 @@ int report_send(const struct channel *channel, const struct report *report)
 {
     CLEANUP(buffer_done) struct buffer body = {0};
     const struct report_numbers *numbers = &report->numbers;
+    /* Progress is not answered, so the next report could overwrite a body. */
+    if (report->kind == REPORT_PROGRESS)
+        return channel_send(channel, MESSAGE_RESULT,
+                            ~(int)(numbers->samples_done << 1 | numbers->refused), NULL, -1);
     /* As words, since the supervisor must not trust the bytes of a bool. */
     const u64 words[REPORT_WORDS] = {numbers->retry_after, numbers->samples_done,
                                      numbers->try_again,   numbers->suspect,
@@ -89,6 +93,12 @@ int report_receive(const struct channel *channel, struct message *storage, struc
     int r = channel_receive(channel, storage);
     if (r < 0)
         return r;
+    if (storage->result < 0) {
+        u32 progress = ~(u32)storage->result;
+        *ret = (struct report){.kind = REPORT_PROGRESS,
+                               .numbers = {.samples_done = progress >> 1, .refused = progress & 1}};
+        return 0;
+    }
     *ret = (struct report){.kind = (enum report_kind)storage->result};
     u64 words[REPORT_WORDS];
     PART_TAKE(storage, words);

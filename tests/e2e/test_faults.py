@@ -32,6 +32,24 @@ def host(tmp_path):
         yield made
 
 
+def test_each_sandbox_allows_only_what_its_child_needs():
+    def abilities(*sandbox):
+        return run(ROOT / "build/workloads/confined", *sandbox).stdout.split()
+
+    assert abilities() == ["read", "write", "network", "signal", "exec", "grow"]
+    assert abilities("helper") == []
+    assert abilities("uploader") == ["read", "network"]
+
+
+def test_helpers_still_start_when_our_own_file_has_been_replaced(tmp_path):
+    for name in ("stackweave", "stackweave-helper"):
+        shutil.copy(ROOT / "build" / name, tmp_path)
+    script = f"rm {tmp_path}/stackweave; /usr/bin/python3 -B {WORKLOADS}/python/shares.py 0.5"
+    output = tmp_path / "profile.folded"
+    log = run(tmp_path / "stackweave", "record", "-f", 499, "-o", output, "sh", "-c", script).stderr
+    assert Profile.read(output, log).share("heavy_[p]") > 40
+
+
 def test_a_target_that_crashes_its_helper_is_set_aside_and_the_others_go_on(tmp_path):
     shutil.copy(STACKWEAVE, tmp_path)
     shutil.copy(ROOT / "build/workloads/crashing/stackweave-helper", tmp_path)

@@ -104,6 +104,35 @@ def test_the_service_is_the_first_name_that_there_is(host):
     assert not [text for window in host.windows() for text in window.texts if "hunter2" in text]
 
 
+def test_no_argument_or_account_becomes_a_label(host):
+    code = "for i in range(3000000): pass"
+    host.start_agent(FAST)
+    host.run_all(
+        host.start("/usr/bin/python3", f"-c{code}", "hunter2", cgroup="a.scope"),
+        host.start("/usr/bin/python3", "-BSc", code, "hunter2", cgroup="a.scope"),
+        host.start("/usr/bin/ruby", "-e3000000.times {}", "hunter2", cgroup="a.scope"),
+        host.start("node", "--eval=for (let i = 0; i < 1e8; i++);", "hunter2", cgroup="a.scope"),
+        host.burn(0.1, name="mine", cgroup="sync@hunter2.service"),
+    )
+    assert labels_of(host.stop_agent(), "mine") == {"service": "sync", "unit": "sync@.service"}
+    assert not [text for window in host.windows() for text in window.texts if "hunter2" in text]
+
+
+def test_a_process_that_is_off_is_on_once_it_loads_the_runtime_of_a_rule(host):
+    source = host.folder / "late.c"
+    source.write_text(
+        "#include <dlfcn.h>\n#include <time.h>\n"
+        "int main(int argc, char **argv) { while (clock() < 300000);"
+        'int (*run)(int, char **) = dlsym(dlopen("libpython3.11.so.1.0", RTLD_NOW | RTLD_GLOBAL),'
+        '"Py_BytesMain"); return run(argc, argv); }'
+    )
+    run("cc", "-o", host.folder / "late", source)
+    host.start_agent(FAST + "profile = off\n[rule r]\nmatch-runtime = python\nprofile = on\n")
+    arguments = ("-B", WORKLOADS / "python/shares.py", 1.5)
+    host.run_all(host.start(host.folder / "late", *arguments, env={"PYTHONHOME": "/usr"}))
+    assert any("heavy_[p]" in sample.names for sample in host.stop_agent())
+
+
 def test_a_program_goes_by_the_link_that_it_was_run_by(host):
     (host.folder / "linked").symlink_to(hosts.SHARES)
     host.start_agent(FAST)

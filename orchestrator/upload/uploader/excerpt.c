@@ -24,7 +24,7 @@ static const char *without_home(const char *text, char shown[static FRAME_TEXT_M
     size_t length = 0;
     for (const char *at = text; *at && length < FRAME_TEXT_MAX;) {
         bool starts_path =
-            *at == '/' && (at == text || !(isalnum((u8)at[-1]) || strchr("._-", at[-1])));
+            *at == '/' && (at == text || !(isalnum((u8)at[-1]) || strchr("_-", at[-1])));
         size_t skipped = starts_path ? home_length(at) : 0;
         shown[length++] = *(skipped ? "~" : at);
         at += GREATER(skipped, 1);

@@ -7,7 +7,8 @@
 #include "orchestrator/upload/settings.h"
 #include "orchestrator/upload/uploader/credentials.h"
 
-#define CONNECT_SECONDS_MAX 5L
+/* It includes the lookup, and a resolver gives a silent name server 5 s before it asks the next. */
+#define CONNECT_SECONDS_MAX 15L
 #define USUAL_TIME_MAX (20 * SECOND)
 #define STALLED_SECONDS_MAX 90L
 #define USUAL_REPLY_MAX (16 * KIB)
