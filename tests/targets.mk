@@ -10,6 +10,9 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,build/unit/%,$(wildcard tests/unit/test_
 
 PYTEST = $(PYTHON) -B -m pytest $(if $(K),-k '$(K)')
 
+# Workloads count their own CPU time, so files of tests can share the machine.
+SIDE_BY_SIDE = -n $$(($$(nproc) + 1)) --dist loadfile
+
 # Installs the package groups $1, builds $2, and under sudo leaves build/ to the checkout's owner.
 define prepare
 tests/install-packages $1
@@ -38,12 +41,12 @@ test: root
 	$(MAKE) test-e2e
 
 test-e2e: root all workloads
-	$(PYTEST)
+	$(PYTEST) $(SIDE_BY_SIDE)
 
 # See tests/matrix/__init__.py.
 test-matrix: root
 	$(call prepare,build demo test)
-	MATRIX=$(or $(MATRIX),all) $(PYTEST) -m matrix
+	MATRIX=$(or $(MATRIX),all) $(PYTEST) $(SIDE_BY_SIDE) -m matrix
 
 # The whole-host tests run only on the first.
 KERNELS ?= 5.10 6.1 6.12
