@@ -119,6 +119,7 @@ class Machine:
         self.run(blocks("host", "Using it")[0])
         assert self.path("/src/last-hour.html").stat().st_size > 0
         assert self.unit("MainPID") == agent and "cannot" not in self.log, self.log
+        assert "no better one works" not in self.log, self.log
 
 
 @contextlib.contextmanager
