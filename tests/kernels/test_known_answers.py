@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT, cpu_seconds, record, run, wait_until
-from known_answers import MISSED, expect_known_answer, process_of
+from known_answers import SHARE_CALLS, expect_only_calls, process_of, spelling_of
 from unprivileged import AS_A_USER, chosen, installed, record_python
 from workload_list import DEMO, running
 
-# An emulated CPU is ten times slower but its timer is not. So each workload gets only about 200
-# samples, some of them before its layout is known, and its shares are that much less sure.
-SECONDS, HZ, POINTS = 13, 53, 15
+# An emulated CPU is ten times slower but its timer is not. A workload gets through only a few
+# rounds, so its calls are known but its shares are not, and its layout takes seconds to find.
+SECONDS, HZ = 16, 29
 WARM_SECONDS = 3
 
 
@@ -33,13 +33,15 @@ class TestLanguages:
             yield ",".join(str(process.pid) for process in processes)
 
     @pytest.mark.parametrize("sampler", ["bpf", "perf", "ptrace"])
-    def test_shares_and_calls(self, tmp_path, pids, sampler):
+    def test_stacks_are_whole_and_true(self, tmp_path, pids, sampler):
         arguments = ("--sampler", sampler, "-d", SECONDS, "-p", pids)
         profile = record(tmp_path, *arguments, frequency=HZ, timeout=600)
         for workload in DEMO:
             own = profile.of(process_of(workload))
-            own.expect(lambda stack: not stack.has(MISSED), at_least=70)
-            expect_known_answer(own.where(lambda stack: not stack.has(MISSED)), workload, POINTS)
+            spell = spelling_of(workload)
+            own.expect(lambda stack: stack.whole, at_least=95)
+            expect_only_calls(own, SHARE_CALLS, spell)
+            assert sum(own.share(*map(spell, call)) for call in SHARE_CALLS) > 40, own
 
 
 @pytest.mark.parametrize(("paranoia", "expected"), [(3, "ptrace"), (2, "perf")])
