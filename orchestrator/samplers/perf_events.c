@@ -22,10 +22,11 @@ int perf_events_open(struct perf_events *events, struct perf_event_attr attribut
         if (fd >= 0)
             ARRAY_PUSH(events->fds, fd);
         else if (fd != -ENODEV)
-            return log_error(fd,
-                             "cannot open a perf event on CPU %d: %m; run as root, or with "
-                             "CAP_PERFMON and perf_event_open() allowed",
-                             cpu);
+            return log_error(
+                fd,
+                "cannot open a perf event on CPU %d: %m; run as root, or with "
+                "perf_event_open() allowed and CAP_PERFMON (on Debian and Ubuntu, CAP_SYS_ADMIN)",
+                cpu);
     }
     return 0;
 }
