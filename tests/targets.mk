@@ -10,8 +10,8 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,build/unit/%,$(wildcard tests/unit/test_
 
 PYTEST = $(PYTHON) -B -m pytest $(if $(K),-k '$(K)')
 
-# Workloads count their own CPU time, so files of tests can share the machine.
-SIDE_BY_SIDE = -n $$(($$(nproc) + 1)) --dist loadfile
+# Workloads count their own CPU time, so most tests can share the machine. A file's stay together.
+SIDE_BY_SIDE = -n $$(nproc) --dist loadfile
 
 # Installs the package groups $1, builds $2, and under sudo leaves build/ to the checkout's owner.
 define prepare
@@ -41,7 +41,7 @@ test: root
 	$(MAKE) test-e2e
 
 test-e2e: root all workloads
-	$(PYTEST) $(SIDE_BY_SIDE)
+	$(if $(K),$(PYTEST),$(PYTEST) $(SIDE_BY_SIDE) -m 'not alone' && $(PYTEST) -m alone)
 
 # See tests/matrix/__init__.py.
 test-matrix: root

@@ -27,7 +27,7 @@ int handle_inspect(struct request_context *context)
     AUTO_FREE s32 *found = allocate(count * sizeof(*found));
     for (size_t i = 0; i < count; i++) {
         found[i] = runtime_in(ids[i]);
-        modules_trim();
+        modules_trim(MODULES_KEPT);
     }
     PART_PUT_ARRAY(context->reply, found, count);
     return 0;

@@ -1,4 +1,6 @@
 /* stackweave-helper RUNTIME: serves the supervisor's requests until it hangs up. */
+#include <malloc.h>
+#include <poll.h>
 #include <sys/prctl.h>
 
 #include "native/base/log.h"
@@ -6,6 +8,8 @@
 #include "native/base/sandbox.h"
 #include "runtimes/helper/modules.h"
 #include "runtimes/helper/requests.h"
+
+#define LULL_MILLISECONDS 2000
 
 static const struct {
     int (*handle)(struct request_context *context);
@@ -60,8 +64,17 @@ static int serve_one(enum runtime_id id)
     user_walk_begin(&walk, &context.target.memory, context.target.layout);
     r = request.malformed ? -EBADMSG : handlers[request.type].handle(&context);
     r = channel_send(&HELPER_CHANNEL, MESSAGE_RESULT, r, &reply, -1);
-    modules_trim();
+    modules_trim(MODULES_KEPT);
     return r;
+}
+
+/* What was read of a large binary would count as our memory for as long as it stays mapped. */
+static void await_request(void)
+{
+    if (poll(&(struct pollfd){HELPER_CHANNEL.socket, POLLIN, 0}, 1, LULL_MILLISECONDS) != 0)
+        return;
+    modules_trim(0);
+    (void)malloc_trim(0);
 }
 
 int main(int argc, char **argv)
@@ -82,7 +95,7 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
 
     int r;
-    while ((r = serve_one(id)) == 0) {
-    }
+    while ((r = serve_one(id)) == 0)
+        await_request();
     return r == -EPIPE ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -6,8 +6,6 @@
 #include "native/base/hash.h"
 #include "runtimes/runtime.h"
 
-#define MODULES_KEPT 24
-
 struct open_module {
     u32 id;
     struct module *module;
@@ -78,12 +76,12 @@ int modules_get(u32 id, struct module **ret)
     return 0;
 }
 
-void modules_trim(void)
+void modules_trim(size_t kept)
 {
     size_t count = 0;
     struct open_module *open, *next;
     DL_FOREACH_SAFE(by_use, open, next) {
-        if (++count <= MODULES_KEPT)
+        if (++count <= kept)
             continue;
         DL_DELETE(by_use, open);
         module_free(open->module);

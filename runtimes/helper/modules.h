@@ -9,7 +9,8 @@
 
 /* Valid until modules_trim(). */
 int modules_get(u32 id, struct module **ret);
-void modules_trim(void);
+#define MODULES_KEPT 24
+void modules_trim(size_t kept);
 
 /* A module of the caller's own. -ESTALE if the file was overwritten after it was mapped. */
 int modules_open(u32 id, struct module **ret);

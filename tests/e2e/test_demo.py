@@ -1,11 +1,13 @@
 """The demo shows every runtime."""
 
+import pytest
 from harness import ROOT, Profile, run
 from workload_list import DEMO
 
 PACE = ("-d", 4, "-f", 299)
 
 
+@pytest.mark.alone
 def test_the_demo(tmp_path):
     page, folded = tmp_path / "demo.html", tmp_path / "demo.folded"
     result = run(ROOT / "tests/demo/run", *PACE, "-o", page, "-o", folded, timeout=600)

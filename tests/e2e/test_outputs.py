@@ -57,7 +57,10 @@ def test_pprof_has_times_owners_and_places(recorded, shares):
 
     sample = next(sample for sample in stored.samples if "heavy" in sample.names)
     pid = sample.labels["pid"]
-    assert sample.labels == {"process": "shares", "thread": "shares", "pid": pid, "tid": pid}
+    assert sample.labels == dict.fromkeys(("service", "process", "thread"), "shares") | {
+        "pid": pid,
+        "tid": pid,
+    }
     assert sample.process_start > 0
     caller = sample.frames[sample.names.index("heavy") - 1]
     assert (caller.name, caller.file) == ("run", str(SOURCE))
@@ -72,7 +75,7 @@ def test_go_tool_pprof_reads_lines_and_labels(recorded):
     assert float(share[1]) == pytest.approx(60, abs=5)
     assert top.startswith("File: shares\nBuild ID: 0123456789abcdef\n")
     tags = re.findall(r"(\w+): Total", go_pprof(recorded, "-tags"))
-    assert tags == ["pid", "process", "thread", "tid"]
+    assert tags == ["pid", "process", "service", "thread", "tid"]
 
 
 def test_go_tool_pprof_keeps_names_whole_and_sees_inlining(tmp_path):

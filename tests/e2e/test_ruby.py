@@ -107,7 +107,7 @@ def test_shares(ruby, tmp_path):
         profile = record_script(ruby, tmp_path, *flags, FOLDER / "shares.rb", 2.5)
         expect_sound(profile)
         working = under(profile, "Object#run")
-        assert working.total > 0.8 * profile.total, profile
+        assert working.total > 0.9 * 2.5 * 999, profile
         shares = {"Object#heavy_[rb]": 60, "Object#medium_[rb]": 30, "Object#light_[rb]": 10}
         working.expect_shares(shares)
         calls = "_start", "ruby_run_node", "<main>_[rb]", "Object#main_[rb]"

@@ -47,6 +47,7 @@ def two_cpus():
 
 
 @both
+@pytest.mark.alone
 def test_every_language_with_more_busy_threads_than_cpus(tmp_path, sampler):
     commands = [(*workload.command, 2) for workload in DEMO]
     profile = record_together(

@@ -77,6 +77,7 @@ def record_namespace(folder, *commands):
     return record(folder, "-d", 2, prefix=prefix)
 
 
+@pytest.mark.alone
 def test_the_whole_host_is_our_pid_namespace_and_those_below(tasks, bystander, tmp_path):
     nested = (*OWN_PID_NAMESPACE, tasks / "two", "spin", 600)
     profile = record_namespace(tmp_path, (tasks / "one", "spin", 600), nested)

@@ -117,9 +117,15 @@ FRAME static void clock_calls(void)
 
 FRAME static void stub_calls(void)
 {
+    /* A CPU may never stop at a lone jump, unless that and the call to it wait for memory. */
+    static const char *stub;
+    __asm__("lea getauxval@PLT(%%rip), %0" : "=r"(stub));
+    const char *slot = stub + 6 + *(const int *)(stub + 2);
     while (cpu_seconds() < seconds)
-        for (int i = 0; i < 1000000; i++)
-            (void)getauxval(AT_HWCAP);
+        for (int i = 0; i < 10000; i++) {
+            __asm__ volatile("clflush %0; clflush %1; mfence" : : "m"(stub), "m"(*slot) : "memory");
+            (void)((unsigned long (*)(unsigned long))stub)(AT_HWCAP);
+        }
 }
 
 FRAME static void system_calls(void)
