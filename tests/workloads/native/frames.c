@@ -120,7 +120,10 @@ FRAME static void stub_calls(void)
     /* A CPU may never stop at a lone jump, unless that and the call to it wait for memory. */
     static const char *stub;
     __asm__("lea getauxval@PLT(%%rip), %0" : "=r"(stub));
-    const char *slot = stub + 6 + *(const int *)(stub + 2);
+    const char *jump = stub;
+    while (jump[0] != '\xff' || jump[1] != 0x25)
+        jump++;
+    const char *slot = jump + 6 + *(const int *)(jump + 2);
     while (cpu_seconds() < seconds)
         for (int i = 0; i < 10000; i++) {
             __asm__ volatile("clflush %0; clflush %1; mfence" : : "m"(stub), "m"(*slot) : "memory");
