@@ -11,6 +11,7 @@
 #include "orchestrator/processes/proc.h"
 
 #define ENTRY_BYTES_MAX MIB
+#define EXEC_MILLISECONDS_MAX 200
 
 void workload_set(struct workload *workload, enum workload_fact fact, const char *text)
 {
@@ -135,17 +136,30 @@ static char *invoked_name(u32 pid, const char *executable, const struct buffer *
     return strcmp(line, (const char *)command.items) == 0 ? duplicate_text(name) : NULL;
 }
 
+/* In the middle of an exec there is an executable, but as yet no arguments and no environment. */
+static struct buffer read_arguments(u32 pid, const char *executable_link)
+{
+    for (u32 waited = 0;; waited++) {
+        struct buffer arguments = read_entry(pid, "cmdline");
+        if (arguments.count > 1 || waited == EXEC_MILLISECONDS_MAX ||
+            readlink(executable_link, &(char){0}, 1) < 0)
+            return arguments;
+        buffer_done(&arguments);
+        (void)usleep(1000);
+    }
+}
+
 struct workload *workload_read(u32 pid)
 {
     struct workload *workload = NEW(struct workload);
     workload->references = 1;
+    AUTO_FREE char *link = format_text("/proc/%u/exe", pid);
+    CLEANUP(buffer_done) struct buffer arguments = read_arguments(pid, link);
     CLEANUP(buffer_done) struct buffer cgroups = read_entry(pid, "cgroup");
-    CLEANUP(buffer_done) struct buffer arguments = read_entry(pid, "cmdline");
     read_environment(workload, pid);
 
     /* Last, to show that the process was there throughout. */
     char executable[PATH_MAX] = "";
-    AUTO_FREE char *link = format_text("/proc/%u/exe", pid);
     if (readlink(link, executable, sizeof(executable) - 1) <= 0) {
         workload_release(workload);
         return NULL;

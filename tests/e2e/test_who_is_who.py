@@ -133,6 +133,18 @@ def test_a_process_that_is_off_is_on_once_it_loads_the_runtime_of_a_rule(host):
     assert any("heavy_[p]" in sample.names for sample in host.stop_agent())
 
 
+def test_a_program_that_is_first_sampled_in_its_exec_still_has_its_say(host):
+    host.start_agent("frequency = 9999\ncpu-budget = 100\n")
+    # New processes keep the agent awake, and so many arguments take the kernel a while.
+    host.start(harness.ROOT / "build/workloads/scale", "spawn", 1000, 60)
+    command = f"OTEL_SERVICE_NAME=own {hosts.SHARES} 0.05 $many"
+    loop = f"many=$(seq 100000); for i in $(seq 20); do {command}; done"
+    host.run_all(host.start("sh", "-c", loop))
+    running = [sample for sample in host.stop_agent() if "run" in sample.names]
+    seconds = seconds_by([s for s in running if s.labels["process"] == "shares-c"], "service")
+    assert seconds["own"] > 0.97 * seconds.total(), seconds
+
+
 def test_a_program_goes_by_the_link_that_it_was_run_by(host):
     (host.folder / "linked").symlink_to(hosts.SHARES)
     host.start_agent(FAST)
