@@ -50,3 +50,11 @@ def test_an_ordinary_user_under_yama(paranoia, expected):
     Path("/proc/sys/kernel/yama/ptrace_scope").write_text("1")
     with installed() as folder:
         assert chosen(record_python(folder, *AS_A_USER, seconds=2, frequency=HZ)) == [expected]
+
+
+def test_waits_have_their_kinds(tmp_path):
+    profile = record(
+        tmp_path, "--off-cpu", "--", ROOT / "build/workloads/waits-c", frequency=99, cwd=tmp_path
+    )
+    for function, kind in (("nap", "sleep"), ("contend", "lock"), ("receive", "network")):
+        assert profile.under("main", function, f"[wait: {kind}]").total > 100_000, profile
