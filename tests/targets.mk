@@ -32,7 +32,7 @@ demo: root
 	tests/demo/run
 
 bench: root
-	$(call prepare,build demo test)
+	$(call prepare,build demo test bench)
 	tests/bench/run $(ARGS)
 
 test: root

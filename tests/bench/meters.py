@@ -1,8 +1,11 @@
 """Reads what a running profiler costs: CPU time and memory, in user space and in the kernel."""
 
+import contextlib
 import ctypes
 import json
 import os
+import re
+import time
 from pathlib import Path
 
 from harness import descriptors_of, fields_of, run
@@ -11,6 +14,8 @@ SYS_BPF = 321
 BPF_ENABLE_STATS = 32
 MAPS_OF_MAPS = ("12", "13")
 BPFTOOL = "/usr/sbin/bpftool"
+PSS = re.compile(rb"\nPss: +(\d+)")
+PSS_OF_MAPS = re.compile(rb"anon_inode:bpf-map\n(?:.*\n)*?Pss: +(\d+)")
 
 
 def enable_bpf_run_time():
@@ -50,22 +55,40 @@ def bpf_bytes(pid):
     return held + sum(map(inner_map_bytes, outers))
 
 
-def smaps_of(pid):
-    try:
-        return Path(f"/proc/{pid}/smaps").read_text().splitlines()
-    except (FileNotFoundError, ProcessLookupError):
-        return []
+def pss_bytes(pid):
+    """Less its views of BPF maps, which bpf_bytes() counts."""
+    text = Path(f"/proc/{pid}/smaps").read_bytes()
+    return 1024 * (sum(map(int, PSS.findall(text))) - sum(map(int, PSS_OF_MAPS.findall(text))))
 
 
-def pss_bytes(cgroup):
-    """The PSS of a cgroup's processes, less their views of BPF maps, which bpf_bytes() counts."""
-    total = 0
-    for pid in (cgroup / "cgroup.procs").read_text().split():
-        is_map = False
-        for line in smaps_of(pid):
-            name, value, *_ = [*line.split(), ""]
-            if not name.endswith(":"):
-                is_map = line.endswith("anon_inode:bpf-map")
-            elif name == "Pss:" and not is_map:
-                total += int(value) * 1024
-    return total
+def bytes_given_back(pid):
+    """How far a process is below its peak since the last call."""
+    status = fields_of(f"/proc/{pid}/status")
+    Path(f"/proc/{pid}/clear_refs").write_text("5")
+    peak, now = (int(status.get(name, "0").split()[0]) for name in ("VmHWM", "VmRSS"))
+    return 1024 * (peak - now)
+
+
+class MemoryWatch:
+    """The PSS of a cgroup's processes. The peak includes what came and went between two looks."""
+
+    def __init__(self, cgroup):
+        self.cgroup, self.peak, self.pids = cgroup, 0, set()
+
+    def look(self):
+        held = given_back = 0
+        for pid in map(int, (self.cgroup / "cgroup.procs").read_text().split()):
+            self.pids.add(pid)
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                given_back += bytes_given_back(pid)
+                held += pss_bytes(pid)
+        self.peak = max(self.peak, held + given_back)
+        return held
+
+    def wait(self, seconds, until=lambda: False):
+        """Returns what they held each half second."""
+        end, sizes = time.monotonic() + seconds, []
+        while time.monotonic() < end and not until():
+            sizes.append(self.look())
+            time.sleep(max(0, min(end - time.monotonic(), 0.5)))
+        return sizes

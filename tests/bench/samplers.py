@@ -81,7 +81,8 @@ def measure(language, profiler, frequency, seconds):
     }
 
 
-def measure_rows(frequencies, run_count, seconds):
+def rows(options):
+    frequencies, run_count, seconds = [99], options.runs, options.interval
     for language in TARGETS:
         for frequency in frequencies:
             for name, profiler in profilers_of(language).items():

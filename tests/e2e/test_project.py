@@ -21,7 +21,7 @@ def test_an_installed_copy_works_and_uninstalls(tmp_path):
 
 
 def test_the_benchmark_measures_each_cost():
-    table = run(ROOT / "tests/bench/run", "c", "-f", 499, "-r", 1, "-i", 1).stdout
+    table = run(ROOT / "tests/bench/run", "c", "--alone", "-f", 499, "-r", 1, "-i", 1).stdout
     names, _, values = (
         [cell.strip() for cell in line.split("|")[4:-1]]
         for line in table.splitlines()

@@ -10,6 +10,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -85,6 +86,12 @@ static void spawn_for_ever(char *self)
     }
 }
 
+static void say_ready(void)
+{
+    puts("ready");
+    fflush(stdout);
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 4)
@@ -95,14 +102,17 @@ int main(int argc, char **argv)
     if (strcmp(mode, "work") == 0) {
         level_0(size, (long)(seconds * 400 * TURN_STEPS));
     } else if (strcmp(mode, "spawn") == 0) {
+        say_ready();
         spawn_for_ever(argv[0]);
     } else if (strcmp(mode, "processes") == 0 || strcmp(mode, "threads") == 0) {
         start_takers(mode[0] == 't');
+        say_ready();
         sleep((unsigned)seconds);
     } else {
         for (long i = 0; mode[0] == 'm' && i < size; i++)
             mmap(NULL, 1, i % 2 ? PROT_READ : PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS,
                  -1, 0);
+        say_ready();
         while (cpu_seconds() < seconds)
             level_0(mode[0] == 'm' ? 1 : size, 100 * TURN_STEPS);
     }

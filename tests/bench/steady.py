@@ -1,0 +1,100 @@
+"""What an agent costs once it is warm."""
+
+import functools
+import statistics
+import time
+
+import meters
+import profilers
+import scenarios
+import stacks
+import tables
+from harness import cgroup_seconds
+
+WARM_SECONDS = 2  # at least, however soon the first upload comes
+TRIES = 3
+COSTS = "µs a sample", "of it BPF", "% of a core", "MB", "Peak MB", "Start CPU ms"
+
+
+def warm_up(profiler):
+    """Ends a little after an upload, so that whole intervals from here cut no upload in two."""
+    warm = time.time() + WARM_SECONDS
+
+    def has_uploaded():
+        return profiler.uploads and profiler.uploads[-1].at > warm - profiler.interval / 4
+
+    profiler.memory.wait(60 + 2 * profiler.interval, has_uploaded)
+    assert has_uploaded(), f"no upload came\n{profiler.log.read_text()}"
+    time.sleep(max(0, profiler.uploads[-1].at + min(profiler.interval / 8, 0.5) - time.time()))
+
+
+def expect_complete(profiler, workloads, samples_due):
+    """A profiler that misses its samples would look cheap."""
+    found = profiler.stacks()
+    assert stacks.total(found) > 0.9 * samples_due, f"{stacks.total(found)} of {samples_due}"
+    for workload in workloads:
+        assert any(workload.frame in stack.names for stack in found), f"no {workload.frame}"
+
+
+def measure(kind, workloads, targets, frequency, options):
+    with kind.new(frequency, options.interval) as profiler:
+        with profiler.running():
+
+            def read_clocks():
+                return *profiler.seconds(), cgroup_seconds(targets), time.time()
+
+            first = read_clocks()
+            warm_up(profiler)
+            warm = sum(profiler.seconds())
+            for _ in range(TRIES):
+                before = read_clocks()
+                sizes = profiler.memory.wait(options.interval * options.intervals)
+                after = read_clocks()
+                span = before[-1], after[-1]
+                if profiler.count_uploads(*span) == options.intervals:
+                    break
+            else:
+                raise AssertionError(f"{kind.NAME} does not upload once an interval")
+            maps = meters.bpf_bytes(profiler.process.pid)
+        if kind is profilers.Stackweave:
+            expect_complete(profiler, workloads, (after[2] - first[2]) * frequency)
+        user, bpf, work, _ = (b - a for a, b in zip(before, after, strict=True))
+        due = work * frequency
+        return {
+            "µs a sample": (user + bpf) / due * 1e6,
+            "of it BPF": bpf / due * 1e6,
+            "MB": (statistics.median(sizes) + maps) / 1e6,
+            "Peak MB": (profiler.memory.peak + maps) / 1e6,
+            "Start CPU ms": warm * 1e3,
+            **stacks.quality(profiler.stacks(*span), due),
+        }
+
+
+def rows(names, options):
+    for name in names:
+        workloads = scenarios.BY_NAME[name]
+        with scenarios.running(workloads) as targets:
+            for frequency in options.frequency:
+                settings = {"targets": targets, "frequency": frequency, "options": options}
+                once = functools.partial(measure, workloads=workloads, **settings)
+                runs = tables.in_turns(profilers.chosen(options), options.runs, once)
+                yield from tables.compared({"Workload": name, "Hz": str(frequency)}, runs, COSTS)
+
+
+def idle_rows(options):
+    """With no samples there may be no upload to wait for, and a look at memory would be sampled."""
+
+    def once(kind):
+        with kind.new(19, options.interval) as profiler, profiler.running():
+            time.sleep(options.interval * 1.85)  # stackweave delays uploads by up to 3/4
+            before = profiler.seconds()
+            time.sleep(seconds := options.interval * options.intervals)
+            user, bpf = (b - a for a, b in zip(before, profiler.seconds(), strict=True))
+            return {
+                "% of a core": 100 * (user + bpf) / seconds,
+                "of it BPF": 100 * bpf / seconds,
+                "MB": (profiler.memory.look() + meters.bpf_bytes(profiler.process.pid)) / 1e6,
+            }
+
+    runs = tables.in_turns(profilers.chosen(options), options.runs, once)
+    return tables.compared({"Workload": "idle", "Hz": "19"}, runs, COSTS)
