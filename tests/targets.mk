@@ -22,7 +22,7 @@ endef
 
 include tests/workloads/targets.mk
 
-.PHONY: root demo bench test test-unit test-e2e test-matrix test-kernels
+.PHONY: root demo bench soak test test-unit test-e2e test-matrix test-kernels
 
 root:
 	[ "$$(id -u)" = 0 ] || { echo "Profiling needs root: run sudo make $(MAKECMDGOALS)" >&2; exit 1; }
@@ -34,6 +34,11 @@ demo: root
 bench: root
 	$(call prepare,build demo test bench)
 	tests/bench/run $(ARGS)
+
+MINUTES ?= 60
+soak: root
+	$(call prepare,build demo test,$(SOAK_PROGRAMS))
+	tests/soak/run $(MINUTES)
 
 test: root
 	$(call prepare,build demo test,$(UNIT_TESTS))
