@@ -4,7 +4,7 @@
  */
 #include "runtimes/node/builtins.h"
 
-#include "runtimes/node/accessor.h"
+#include "runtimes/node/accessors.h"
 #include "runtimes/node/arrays.h"
 
 #define BUILTINS_MIN 512

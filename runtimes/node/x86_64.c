@@ -1,6 +1,6 @@
 #include <Zydis/Zydis.h>
 
-#include "runtimes/node/accessor.h"
+#include "runtimes/node/accessors.h"
 
 #define ACCESSOR_INSTRUCTIONS_MAX 16
 

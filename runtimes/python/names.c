@@ -4,7 +4,7 @@
 #include <unistr.h>
 
 #include "native/base/text.h"
-#include "runtimes/python/code.h"
+#include "runtimes/python/keys.h"
 #include "runtimes/python/lines.h"
 
 #define LINE_TABLE_BYTES_MAX (FUNCTION_BYTES_MAX / 2)

@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "runtimes/python/code.h"
+#include "runtimes/python/keys.h"
 
 /* Frames further out than this have run for long enough to be named from live memory. */
 #define PYTHON_KEPT_FRAMES 32

@@ -4,7 +4,7 @@
 #include <ctype.h>
 
 #include "native/base/text.h"
-#include "runtimes/ruby/identity.h"
+#include "runtimes/ruby/keys.h"
 #include "runtimes/ruby/lines.h"
 #include "runtimes/ruby/objects.h"
 

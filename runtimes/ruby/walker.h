@@ -9,7 +9,7 @@
 #pragma once
 
 #include "native/walker.h"
-#include "runtimes/ruby/identity.h"
+#include "runtimes/ruby/keys.h"
 #include "runtimes/ruby/x86_64.h"
 
 /* How far out a block's method is looked for. */

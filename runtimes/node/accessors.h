@@ -1,3 +1,4 @@
+/* Finds what a stripped Node does not export, by reading the code of functions that it does. */
 #pragma once
 
 #include "runtimes/runtime.h"
