@@ -1,6 +1,6 @@
 """`load.py PART SECONDS` runs one part of the soak's load, and checks each answer that it gets.
 
-It prints how many processes it started. All parts together take about half a CPU.
+It prints how many processes it started. All parts together take about a third of a CPU.
 """
 
 import contextlib
@@ -66,7 +66,7 @@ def serving(*command):
 
 
 def keep_asking(language, seconds):
-    """One process stays throughout, and another is replaced every 20 s."""
+    """One process stays throughout, and another is replaced about every 20 s."""
     turns, started = paced(6, seconds), 1
     with serving(*language.command) as lasting:
         for _ in turns:

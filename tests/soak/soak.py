@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import urllib.request
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -77,7 +76,7 @@ class Soak:
         self.frequencies = set()
 
     def metrics(self):
-        with client.open(urllib.request.Request(f"http://{self.listen}/metrics")) as reply:
+        with client.open(f"http://{self.listen}/metrics") as reply:
             lines = (line.rsplit(" ", 1) for line in reply.read().decode().splitlines())
         return {k.removeprefix("stackweave_"): float(v) for k, v in lines if k[0] != "#"}
 
@@ -103,15 +102,16 @@ class Soak:
             assert not any(part.poll() for part in self.parts.values()), "a target failed"
             metrics, gauges = self.metrics(), read_gauges(self.pid)
             gauges["resident MB"] = sum(v for k, v in metrics.items() if "resident" in k) / 1e6
-            self.frequencies.add(metrics["frequency_hertz"])
+            self.frequencies.add(int(metrics["frequency_hertz"]))
             for name, value in gauges.items():
                 self.readings[name].append(value)
             self.tally.take_from(self.backend)
             if at % 60 == 30:
                 self.backend.script += next(faults)
             if at % 60 == 0:
-                gauges |= {name: metrics[f"samples{name}_total"] for name in ("", "_lost")}
-                figures = (f"{value:,.0f} {name.strip('_') or 'samples'}" for name, value in gauges.items())
+                gauges["samples"] = metrics["samples_total"]
+                gauges["lost"] = metrics["samples_lost_total"]
+                figures = (f"{value:,.0f} {name}" for name, value in gauges.items())
                 print(f"{at // 60:3} min: {', '.join(figures)}", flush=True)
 
     def finish(self):
@@ -129,8 +129,8 @@ class Soak:
         self.tally.take_from(self.backend)
         return metrics
 
-    def report(self, name, figures, passed=True):
-        print(f"{'ok' if passed else 'FAILED':7}{name}: {figures}")
+    def report(self, name, figures, passed):
+        print(f"{'ok' if passed else 'FAILED':7}{name}: {figures}", flush=True)
         if not passed:
             self.failures.append(name)
 
@@ -147,11 +147,12 @@ class Soak:
         tally, delivered = self.tally, round(self.tally.by_unit.total())
         lost = int(metrics["samples_lost_total"] + metrics["samples_discarded_total"])
         taken = int(metrics["samples_total"]) + lost
-        self.report("frequency", self.frequencies, self.frequencies == {FREQUENCY})
+        self.report("Hz", sorted(self.frequencies), self.frequencies == {FREQUENCY})
         figures = f"{taken:,} taken, {delivered:,} delivered, {lost:,} lost"
         self.report("samples", figures, taken == delivered + lost and lost < taken / 1000)
-        self.report("truncated", f"{tally.truncated / delivered:.2%}", tally.truncated < delivered / 100)
-        self.report("stacks with another function's name", tally.misnamed[:3] or 0, not tally.misnamed)
+        truncated, misnamed = tally.truncated / delivered, tally.misnamed
+        self.report("truncated", f"{truncated:.2%}", truncated < 0.01)
+        self.report("stacks with another function's name", misnamed[:3] or 0, not misnamed)
 
         # The scheduler's clock is a witness that owes nothing to the agent.
         for unit in (*LANGUAGES, "short"):
@@ -194,7 +195,6 @@ def main():
         agent = cgroup_seconds(host.cgroup / "agent.service")
         load = cgroup_seconds(host.cgroup) - agent
         print(f"CPUs used: {load / seconds:.2f} by the load, {agent / seconds:.3f} by the agent")
-        print({k: v for k, v in metrics.items() if v and "samples" in k or "lost" in k}, soak.tally.by_unit)
         if soak.failures:
             return f"{host.log[-4000:]}\nFailed: {', '.join(soak.failures)}"
 
