@@ -32,7 +32,7 @@ demo: root
 	tests/demo/run
 
 bench: root
-	$(call prepare,build demo test bench)
+	$(call prepare,build demo test bench,bench-workloads)
 	tests/bench/run $(ARGS)
 
 MINUTES ?= 60

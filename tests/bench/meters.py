@@ -55,6 +55,10 @@ def bpf_bytes(pid):
     return held + sum(map(inner_map_bytes, outers))
 
 
+def pids_in(cgroup):
+    return [int(pid) for pid in (cgroup / "cgroup.procs").read_text().split()]
+
+
 def pss_bytes(pid):
     """Less its views of BPF maps, which bpf_bytes() counts."""
     text = Path(f"/proc/{pid}/smaps").read_bytes()
@@ -77,7 +81,7 @@ class MemoryWatch:
 
     def look(self):
         held = given_back = 0
-        for pid in map(int, (self.cgroup / "cgroup.procs").read_text().split()):
+        for pid in pids_in(self.cgroup):
             self.pids.add(pid)
             with contextlib.suppress(FileNotFoundError, ProcessLookupError):
                 given_back += bytes_given_back(pid)

@@ -115,6 +115,6 @@ class OpenTelemetry(Profiler):
                 yield from stacks.of_otlp(upload.body)
 
 
-def chosen(options):
-    has_peer = os.environ.get("OTEL_PROFILER") and not options.alone
+def chosen(alone):
+    has_peer = os.environ.get("OTEL_PROFILER") and not alone
     return [Stackweave, OpenTelemetry] if has_peer else [Stackweave]

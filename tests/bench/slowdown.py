@@ -30,7 +30,9 @@ def under(kind):
 
 def rows(options):
     settings = {"an empty BPF program": lambda: floor.empty_program(HIGH_FREQUENCY)}
-    settings |= {kind.NAME: functools.partial(under, kind) for kind in profilers.chosen(options)}
+    settings |= {
+        kind.NAME: functools.partial(under, kind) for kind in profilers.chosen(options.alone)
+    }
     runs = {name: [] for name in settings}
     for _ in range(options.runs):
         alone = work_seconds()

@@ -14,10 +14,14 @@ class Stack:
     names: list  # "" for a frame that has none
 
 
-def of_window(window):
+def is_whole(names):
+    return TRUNCATED not in names and not any(name.endswith("missed]") for name in names)
+
+
+def of_window(window, kinds=pprof.KINDS):
     for sample in window.samples:
-        names = ["" if name.startswith("[") else name for name in sample.names]
-        whole = TRUNCATED not in sample.names
+        names = ["" if f.name.startswith("[") else f.name for f in sample.frames if f.kind in kinds]
+        whole = is_whole(sample.names)
         yield Stack(sample.labels["pid"], sample.weight / window.period, whole, names)
 
 
@@ -66,13 +70,12 @@ def total(stacks):
     return sum(stack.count for stack in stacks)
 
 
-def quality(stacks, samples_due):
+def quality(stacks):
     samples = total(stacks)
     frames = sum(stack.count * len(stack.names) for stack in stacks)
     named = sum(stack.count * sum(map(bool, stack.names)) for stack in stacks)
     assert frames > 0, "no frames"
     return {
-        "Captured %": 100 * samples / samples_due,
         "Frames": frames / samples,
         "Whole %": 100 * total(stack for stack in stacks if stack.whole) / samples,
         "Named %": 100 * named / frames,

@@ -1,6 +1,5 @@
 """What an agent costs once it is warm."""
 
-import functools
 import statistics
 import time
 
@@ -59,14 +58,15 @@ def measure(kind, workloads, targets, frequency, options):
         if kind is profilers.Stackweave:
             expect_complete(profiler, workloads, (after[2] - first[2]) * frequency)
         user, bpf, work, _ = (b - a for a, b in zip(before, after, strict=True))
-        due = work * frequency
+        due, found = work * frequency, profiler.stacks(*span)
         return {
             "µs a sample": (user + bpf) / due * 1e6,
             "of it BPF": bpf / due * 1e6,
             "MB": (statistics.median(sizes) + maps) / 1e6,
             "Peak MB": (profiler.memory.peak + maps) / 1e6,
             "Start CPU ms": warm * 1e3,
-            **stacks.quality(profiler.stacks(*span), due),
+            "Captured %": 100 * stacks.total(found) / due,
+            **stacks.quality(found),
         }
 
 
@@ -74,10 +74,10 @@ def rows(names, options):
     for name in names:
         workloads = scenarios.BY_NAME[name]
         with scenarios.running(workloads) as targets:
+            kinds = profilers.chosen(options.alone or scenarios.has_nested_namespace(targets))
             for frequency in options.frequency:
-                settings = {"targets": targets, "frequency": frequency, "options": options}
-                once = functools.partial(measure, workloads=workloads, **settings)
-                runs = tables.in_turns(profilers.chosen(options), options.runs, once)
+                settings = workloads, targets, frequency, options
+                runs = tables.in_turns(kinds, options.runs, measure, *settings)
                 yield from tables.compared({"Workload": name, "Hz": str(frequency)}, runs, COSTS)
 
 
@@ -96,5 +96,5 @@ def idle_rows(options):
                 "MB": (profiler.memory.look() + meters.bpf_bytes(profiler.process.pid)) / 1e6,
             }
 
-    runs = tables.in_turns(profilers.chosen(options), options.runs, once)
+    runs = tables.in_turns(profilers.chosen(options.alone), options.runs, once)
     return tables.compared({"Workload": "idle", "Hz": "19"}, runs, COSTS)

@@ -30,11 +30,11 @@ def compared(labels, runs_by_profiler, costs):
         yield {**labels, "Profiler": "ratio", **ratios}
 
 
-def in_turns(kinds, run_count, measure):
+def in_turns(kinds, run_count, measure, *arguments):
     runs = {kind.NAME: [] for kind in kinds}
     for _ in range(run_count):
         for kind in kinds:
-            runs[kind.NAME].append(measure(kind))
+            runs[kind.NAME].append(measure(kind, *arguments))
     return runs
 
 

@@ -78,9 +78,11 @@ static void (*levels[10])(long depth, long steps) = {
 
 static void spawn_for_ever(char *self)
 {
+    char amount[32];
+    snprintf(amount, sizeof(amount), "%f", 1.2 / size);
     for (;;) {
         pid_t pid;
-        posix_spawn(&pid, self, NULL, NULL, (char *[]){self, "work", "5", "0.004", NULL}, NULL);
+        posix_spawn(&pid, self, NULL, NULL, (char *[]){self, "work", "5", amount, NULL}, NULL);
         usleep(1000000 / size);
         waitpid(pid, NULL, 0);
     }
