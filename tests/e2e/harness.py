@@ -8,6 +8,7 @@ import socket
 import subprocess
 import tempfile
 import time
+import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,7 @@ WORKLOADS = ROOT / "tests" / "workloads"
 TRUNCATED = "[truncated]"
 OWN_PID_NAMESPACE = ("unshare", "--pid", "--fork", "--mount-proc", "--kill-child")
 POLL_SYSCALLS = ("7", "232", "271", "281", "441")  # poll, ppoll and the epoll_waits
+client = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 @dataclass
@@ -138,6 +140,22 @@ def wait_until(test, seconds=30, interval=0.02):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
+
+
+def answers(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def fetch(url):
+    with client.open(url, timeout=120) as reply:
+        return reply.read().decode()
+
+
+def metrics_at(address):
+    lines = fetch(f"http://{address}/metrics").splitlines()
+    pairs = (line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
+    return {name: float(value) for name, value in pairs}
 
 
 def cpu_seconds(pid):

@@ -3,13 +3,13 @@
 import contextlib
 import functools
 import re
-import urllib.request
 import zipfile
 
 import matrix
 import pprof
-from harness import ROOT, WORKLOADS, cpu_seconds, free_port, record, run, started, wait_until
+from harness import ROOT, WORKLOADS, cpu_seconds, fetch, free_port, record, run, started, wait_until
 from matrix.installs import maven_jar
+from runtime_frames import expect_named, is_sound, java_frames, percent_unnamed
 
 CLASSES = ROOT / "build/workloads/java"
 DEBIAN = matrix.System("debian12", "/usr/lib/jvm/java-17-openjdk-amd64/bin/java")
@@ -31,6 +31,7 @@ def conda(version):
 
 def fixture():
     others = [conda(version) for version in (8, 9, 10, 11, 17, 20, 21, 22, 23, 24)]
+    others += matrix.own_builds("JAVA_BUILDS")
     return matrix.fixture(default=DEBIAN, oldest=conda(7), newest=conda(25), others=others)
 
 
@@ -58,30 +59,11 @@ def details(folder):
     return pprof.read(folder / "profile.pb.gz")
 
 
-def java_frames(stack):
-    return [frame.removesuffix("_[j]") for frame in stack.frames if frame.endswith("_[j]")]
-
-
-def is_sound(stack):
-    return stack.whole and not any(frame.endswith("missed]") for frame in stack.frames)
-
-
-def percent_unnamed(profile):
-    counts = [(name, stack.count) for stack in profile.stacks for name in java_frames(stack)]
-    unnamed = sum(count for name, count in counts if name.startswith("["))
-    return 100 * unnamed / sum(count for _, count in counts)
-
-
-def expect_named(profile):
-    unnamed = profile.where(lambda stack: any(name[0] == "[" for name in java_frames(stack)))
-    assert percent_unnamed(profile) < 0.5, unnamed
-
-
 def expect_sound(profile):
-    sound, unnamed = profile.percent(is_sound), percent_unnamed(profile)
+    sound, unnamed = profile.percent(is_sound), percent_unnamed(profile, java_frames)
     print(f"{profile.total} samples, {sound:.2f}% whole; {unnamed:.3f}% of frames unnamed")
     profile.expect(is_sound)
-    expect_named(profile)
+    expect_named(profile, java_frames)
 
 
 def javac(java, folder, *flags):
@@ -96,9 +78,8 @@ def javac(java, folder, *flags):
 
 
 def page_at(url):
-    client = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with contextlib.suppress(OSError), client.open(url) as response:
-        return response.read().decode()
+    with contextlib.suppress(OSError):
+        return fetch(url)
     return None
 
 

@@ -3,9 +3,9 @@
 import shlex
 
 from harness import ROOT, record
+from runtime_frames import MISSED
 from workload_list import DEMO
 
-MISSED = "[runtime frames missed]"
 SHARES = {"heavy": 60, "medium": 30, "light": 10}
 SHARE_CALLS = [("run", part) for part in SHARES]
 

@@ -2,20 +2,17 @@
 
 import contextlib
 import functools
-import os
 import re
 import shutil
 import struct
-import urllib.request
 from pathlib import Path
 
 import matrix
-from harness import WORKLOADS, free_port, run, started, wait_until
-from phps import answers
+from harness import WORKLOADS, answers, fetch, free_port, run, started, wait_until
+from runtime_frames import expect_named, js_frames
 
 FOLDER = WORKLOADS / "node"
-# NODE puts any other build in the place of the machine's.
-SYSTEM = matrix.System("system", os.environ.get("NODE", "node"))
+SYSTEM = matrix.System("system", "node")
 OLDEST, NEWEST = (matrix.Conda(v, "node", f"nodejs={v}") for v in ("10", "26"))
 BETWEEN = [
     *(matrix.Conda(str(v), "node", f"nodejs={v}") for v in (*range(11, 19), 20, 22, 24, 25)),
@@ -25,7 +22,8 @@ PACKAGES = "node-express", "node-ejs", "node-typescript", "webpack"
 
 
 def fixture():
-    return matrix.fixture(default=SYSTEM, oldest=OLDEST, newest=NEWEST, others=BETWEEN)
+    others = BETWEEN + matrix.own_builds("NODE_BUILDS")
+    return matrix.fixture(default=SYSTEM, oldest=OLDEST, newest=NEWEST, others=others)
 
 
 @functools.cache
@@ -37,16 +35,9 @@ def major_of(node):
     return int(evaluate(node, "parseInt(process.versions.node)"))
 
 
-def js_frames(stack):
-    return [frame.removesuffix("_[js]") for frame in stack.frames if frame.endswith("_[js]")]
-
-
 def expect_sound(profile):
     profile.expect_whole()
-    counts = [(name, stack.count) for stack in profile.stacks for name in js_frames(stack)]
-    unnamed = sum(count for name, count in counts if name == "[unknown]")
-    lacking = profile.under("[unknown]_[js]")
-    assert unnamed < 0.005 * sum(count for _, count in counts), lacking
+    expect_named(profile, js_frames)
 
 
 @functools.cache
@@ -82,8 +73,7 @@ def express(node, *flags, prefix=()):
     command = *prefix, "env", f"NODE_PATH={modules()}", *node.command(), *flags
     with started(*command, FOLDER / "shop.js", port) as server:
         wait_until(lambda: answers(port))
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as response:
-            assert "Order 7" in response.read().decode()
+        assert "Order 7" in fetch(url)
         yield server, ("wrk", "-t1", "-c8", "-d1h", "--timeout=60s", url)
 
 

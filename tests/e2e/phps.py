@@ -3,14 +3,13 @@
 import contextlib
 import functools
 import shutil
-import socket
-import urllib.request
-from pathlib import Path
 
 import matrix
 from harness import (
     WORKLOADS,
+    answers,
     cgroup_seconds,
+    fetch,
     free_port,
     inside,
     own_cgroup,
@@ -87,9 +86,6 @@ class Built(matrix.System):
 
     headers = Conda.headers
 
-    def __init__(self, path):
-        super().__init__(Path(path).parents[1].name, path)
-
 
 class Debian(matrix.Debian):
     def __init__(self, release, version, *packages):
@@ -105,6 +101,15 @@ class Debian(matrix.Debian):
             lambda root: matrix.installs.unpack_debian(self.release, [package], root, "php*-dev"),
         )
         return next((root / "usr/include/php").iterdir())
+
+
+DEBIAN11, DEBIAN12, DEBIAN13 = Debian(11, "7.4"), Debian(12, "8.2"), Debian(13, "8.4")
+
+
+def fixture():
+    others = [*map(Conda, ("7.4", "8.0", "8.1")), DEBIAN11, DEBIAN13]
+    others += matrix.own_builds("PHP_BUILDS", Built)
+    return matrix.fixture(default=DEBIAN12, oldest=Conda("7.3"), newest=Conda("8.5"), others=others)
 
 
 @functools.cache
@@ -185,11 +190,6 @@ def apache(php, folder, port, requests, root):
     return *php.command("/usr/sbin/apache2"), "-DFOREGROUND", "-f", config
 
 
-def answers(port):
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
-
-
 @contextlib.contextmanager
 def nginx(folder, backend, root):
     port = free_port()
@@ -204,8 +204,7 @@ def record_under_load(folder, server, port, url, wanted, seconds):
     outputs = "-o", folder / "profile.pb.gz"
     with own_cgroup() as cgroup, started(*inside(cgroup), *server):
         wait_until(lambda: answers(port))
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as response:
-            assert wanted in response.read().decode()
+        assert wanted in fetch(url)
         with recording(folder, "--cgroup", cgroup, *outputs, frequency=999) as session:
             enough = cgroup_seconds(cgroup) + seconds
             with started("wrk", "-t1", "-c2", "-d1h", "--timeout=60s", url):

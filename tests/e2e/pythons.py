@@ -1,8 +1,6 @@
 """The builds of CPython that are tested, and C code that is compiled against each."""
 
 import functools
-import os
-from pathlib import Path
 
 import matrix
 from harness import ROOT, WORKLOADS, run
@@ -66,13 +64,6 @@ def command(python):
     return "env", f"PYTHONPATH={folder}", *python.command(), "-B"
 
 
-def expect_named(profile):
-    """Under 0.5% of Python's frames may lack a name."""
-    frames = [(f, s.count) for s in profile.stacks for f in s.frames if f.endswith("_[p]")]
-    unnamed = sum(count for name, count in frames if name == "[unknown]_[p]")
-    assert unnamed < 0.005 * sum(count for _, count in frames), profile
-
-
 def conda(version, *more, suffix=""):
     return matrix.Conda(version + suffix, "python", f"python={version}", *more)
 
@@ -89,9 +80,9 @@ OTHERS = [
     *(conda(version, "python-freethreading", suffix="t") for version in ("3.13", "3.14")),
     *(Embedded(f"{version}-libpython", conda(version)) for version in ("3.10", "3.14")),
     *(debian(11, "2.7"), debian(11, "3.9"), debian(13, "3.13")),
-    # Builds that no package has, such as one on musl: the paths of their programs.
-    *(
-        matrix.System(Path(path).parents[1].name, path)
-        for path in os.environ.get("PYTHON_BUILDS", "").split()
-    ),
 ]
+
+
+def fixture():
+    others = OTHERS + matrix.own_builds("PYTHON_BUILDS")
+    return matrix.fixture(default=DEBIAN, oldest=OLDEST, newest=NEWEST, others=others)

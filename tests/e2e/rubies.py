@@ -4,6 +4,7 @@ import functools
 
 import matrix
 from harness import WORKLOADS, record, run
+from runtime_frames import expect_named, is_sound, ruby_frames
 
 FOLDER = WORKLOADS / "ruby"
 SUFFIX = "_[rb]"
@@ -14,6 +15,12 @@ DEBIAN13 = matrix.Debian("debian13", "ruby3.3", 13, "ruby3.3")
 
 def conda(version):
     return matrix.Conda(version, "ruby", f"ruby={version}")
+
+
+def fixture():
+    others = [*map(conda, ("2.4", "2.5", "2.6", "2.7", "3.1", "3.2", "3.3", "3.4"))]
+    others += [DEBIAN11, DEBIAN13, *matrix.own_builds("RUBY_BUILDS")]
+    return matrix.fixture(default=DEBIAN12, oldest=conda("2.3"), newest=conda("4.0"), others=others)
 
 
 def ask(ruby, expression, *flags):
@@ -37,22 +44,12 @@ def record_script(ruby, folder, *arguments, **options):
     return record(folder, *output, "--", *ruby.command(), *arguments, frequency=999, **options)
 
 
-def ruby_frames(stack):
-    return [frame.removesuffix(SUFFIX) for frame in stack.frames if frame.endswith(SUFFIX)]
-
-
 def under(profile, *names):
     return profile.under(*(name + SUFFIX for name in names))
-
-
-def is_sound(stack):
-    return stack.whole and not any(frame.endswith("missed]") for frame in stack.frames)
 
 
 def expect_sound(profile):
     """A sample from before the layout was known has no Ruby frames, and says so."""
     profile.expect_whole()
     profile.where(ruby_frames).expect(is_sound)
-    counts = [(name, stack.count) for stack in profile.stacks for name in ruby_frames(stack)]
-    unnamed = sum(count for name, count in counts if name.startswith("[") and name != "[gc]")
-    assert unnamed < 0.005 * sum(count for _, count in counts), profile
+    expect_named(profile, ruby_frames)

@@ -7,24 +7,15 @@ import re
 import signal
 import socket
 import time
-import urllib.request
 
 import hosts
 import pytest
-from harness import STACKWEAVE, WORKLOADS, free_port, run, wait_until
+from harness import STACKWEAVE, WORKLOADS, free_port, metrics_at, run, wait_until
 from hosts import seconds_by
 
 
-@pytest.fixture
-def host(tmp_path):
-    with hosts.host(tmp_path) as made:
-        yield made
-
-
 def metrics(port):
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    lines = opener.open(f"http://127.0.0.1:{port}/metrics", timeout=30).read().decode().splitlines()
-    return {line.split()[0]: float(line.split()[1]) for line in lines if line[0] != "#"}
+    return metrics_at(f"127.0.0.1:{port}")
 
 
 def test_windows_abut_and_add_up_across_a_change_of_frequency(host):

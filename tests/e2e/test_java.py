@@ -17,7 +17,8 @@ from harness import (
     started,
     wait_until,
 )
-from javas import CLASSES, DEBIAN, expect_sound, is_sound, java_frames, record_java, version_of
+from javas import CLASSES, DEBIAN, expect_sound, record_java, version_of
+from runtime_frames import expect_named, is_sound, java_frames
 
 INTERPRETED, C1, C2 = 1, 2, 3
 QUIET = "-XX:CompileCommand=quiet"
@@ -221,7 +222,7 @@ def test_virtual_threads(loom, tmp_path, flags):
     rounds = 30 if flags == "-Xint" else 600
     profile = record_java(loom, tmp_path, "--enable-preview", flags, "-Xmx128m", "Virtual", rounds)
     profile.expect_whole()
-    javas.expect_named(profile)
+    expect_named(profile, java_frames)
     calls = ["Virtual.run", *["Virtual.descend"] * 150, "Virtual.bottom", "Burn.spin"]
     carrier = "java.util.concurrent.ForkJoinWorkerThread.run_[j]"
     busy = profile.under("Burn.spin_[j]")

@@ -3,7 +3,8 @@
 import bytecode
 import javas
 from harness import record, recording
-from javas import expect_sound, java_frames
+from javas import expect_sound
+from runtime_frames import java_frames
 
 java = javas.fixture()
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import nodes
 import pytest
 from harness import WORKLOADS, record, run
+from runtime_frames import js_frames
 
 FIRST, SECOND, UNNAMED = "first (with spaces)", "second", "[generated code]"
 
@@ -74,6 +75,6 @@ def test_the_file_names_only_what_the_helper_does_not(flag, tmp_path):
     profile = record_node(tmp_path, *command)
     nodes.expect_sound(profile)
     busy = profile.under("imported_[js]")
-    busy.expect(lambda stack: nodes.js_frames(stack)[-1] == "spin", 90)
+    busy.expect(lambda stack: js_frames(stack)[-1] == "spin", 90)
     busy.expect(lambda stack: stack.has("repeat_[js]", "caseWasm_[js]"))
     busy.expect(lambda stack: UNNAMED not in stack.frames, 90)

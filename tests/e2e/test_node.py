@@ -7,7 +7,8 @@ import nodes
 import pprof
 import pytest
 from harness import TRUNCATED, cpu_seconds, record, recording, run, started, wait_until
-from nodes import expect_sound, js_frames, major_of
+from nodes import expect_sound, major_of
+from runtime_frames import js_frames
 
 CASES = nodes.FOLDER / "cases.js"
 INTERPRETED, BASELINE, OPTIMISED = 1, 2, 3

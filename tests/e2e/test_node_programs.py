@@ -3,7 +3,8 @@
 import nodes
 import pprof
 from harness import cpu_seconds, recording, started, wait_until
-from nodes import expect_sound, js_frames
+from nodes import expect_sound
+from runtime_frames import js_frames
 
 node = nodes.fixture()
 

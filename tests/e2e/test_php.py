@@ -1,6 +1,5 @@
 """PHP's frames, on programs whose stacks are known, and on DokuWiki."""
 
-import os
 import re
 import tempfile
 from pathlib import Path
@@ -10,20 +9,12 @@ import phps
 import pprof
 import pytest
 from harness import ROOT, TRUNCATED, Profile, Stack, free_port, record, run
-from phps import Conda, Debian
+from phps import DEBIAN11, DEBIAN12, DEBIAN13
+from runtime_frames import expect_named, is_sound, php_frames
 
 CASES = phps.FOLDER / "cases.php"
-DEBIAN11, DEBIAN12, DEBIAN13 = Debian(11, "7.4"), Debian(12, "8.2"), Debian(13, "8.4")
 
-php = matrix.fixture(
-    default=DEBIAN12,
-    oldest=Conda("7.3"),
-    newest=Conda("8.5"),
-    others=[
-        *(Conda("7.4"), Conda("8.0"), Conda("8.1"), DEBIAN11, DEBIAN13),
-        *(phps.Built(path) for path in os.environ.get("PHP_BUILDS", "").split()),
-    ],
-)
+php = phps.fixture()
 debian = matrix.fixture(default=DEBIAN12, oldest=DEBIAN11, newest=DEBIAN13)
 
 # The only ways in which each case can get to its busy function.
@@ -40,26 +31,12 @@ CALLS = {
 }
 
 
-def php_frames(stack):
-    return [frame.removesuffix("_[php]") for frame in stack.frames if frame.endswith("_[php]")]
-
-
-def is_sound(stack):
-    return stack.whole and not any(frame.endswith("missed]") for frame in stack.frames)
-
-
-def expect_named(profile):
-    counts = [(name, stack.count) for stack in profile.stacks for name in php_frames(stack)]
-    unnamed = sum(count for name, count in counts if name.startswith("["))
-    assert unnamed < 0.005 * sum(count for _, count in counts), profile
-
-
 def expect_sound(profile):
     """From the first sample with PHP's frames on, since one before the layout is known has none."""
     profile.expect_whole()
     profile.where(php_frames).expect(is_sound)
     profile.under("zend_execute").expect(php_frames, 95)
-    expect_named(profile)
+    expect_named(profile, php_frames)
 
 
 def record_script(php, folder, mode, *arguments):

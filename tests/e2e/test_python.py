@@ -4,17 +4,16 @@ import re
 import shutil
 from pathlib import Path
 
-import matrix
 import pprof
 import pytest
 import pythons
 from harness import ROOT, TRUNCATED, record, run
+from runtime_frames import MISSED, expect_named, python_frames
 
 CASES = pythons.FOLDER / "cases.py"
 SHARES = pythons.FOLDER / "shares.py"
-MISSED = "[runtime frames missed]"
 
-python = matrix.fixture(pythons.DEBIAN, pythons.OLDEST, pythons.NEWEST, pythons.OTHERS)
+python = pythons.fixture()
 
 
 def record_case(python, folder, *arguments):
@@ -33,10 +32,6 @@ def stored_calls(folder, function):
     ]
 
 
-def python_frames(stack):
-    return [frame.removesuffix("_[p]") for frame in stack.frames if frame.endswith("_[p]")]
-
-
 def line_of(comment):
     lines = CASES.read_text().splitlines()
     return next(number for number, line in enumerate(lines, 1) if line.endswith(f"# {comment}"))
@@ -51,7 +46,7 @@ def test_layout_table_agrees_with_the_headers(python, tmp_path):
 def test_shares(python, tmp_path):
     profile = record(tmp_path, "--", *pythons.command(python), SHARES, 2, frequency=999)
     profile.expect_whole()
-    pythons.expect_named(profile)
+    expect_named(profile, python_frames)
     profile.expect(lambda stack: stack.has("PyEval_EvalCode", "<module>_[p]", "run_[p]"), 90)
     profile.under("run_[p]").expect_shares({"heavy_[p]": 60, "medium_[p]": 30, "light_[p]": 10})
     spinning = profile.under("spin_[p]")
@@ -153,7 +148,7 @@ def test_too_deep_is_marked(python, tmp_path):
 def test_code_that_is_made_and_freed_all_the_time(python, tmp_path):
     profile = record_case(python, tmp_path, "churn", 1)
     profile.expect_whole()
-    pythons.expect_named(profile)
+    expect_named(profile, python_frames)
     stacks = [frames[3:] for frames in stored_calls(tmp_path, "spin")]
     named = [frames for frames in stacks if all(frame.file for frame in frames)]
     assert len({frames[1].name for frames in named}) > 100
@@ -168,7 +163,7 @@ def test_forked_workers_from_their_first_sample(python, tmp_path):
     workers = record_case(python, tmp_path, "workers", 0.3, 40).of("worker")
     assert workers.total > 200
     workers.expect(lambda stack: MISSED not in stack.frames)
-    pythons.expect_named(workers)
+    expect_named(workers, python_frames)
     spinning = workers.under("spin_[p]")
     assert spinning.total > workers.total / 2
     spinning.expect(lambda stack: stack.whole and stack.has("workers_[p]", "work_briefly_[p]"))
@@ -177,7 +172,7 @@ def test_forked_workers_from_their_first_sample(python, tmp_path):
 def test_scripts_of_200_ms(python, tmp_path):
     again = "sh", "-c", 'for run in 1 2 3 4; do "$@"; done', "sh"
     profile = record(tmp_path, "--", *again, *pythons.command(python), SHARES, 0.2, frequency=999)
-    pythons.expect_named(profile)
+    expect_named(profile, python_frames)
     profile.expect(lambda stack: stack.has("<module>_[p]", "main_[p]", "run_[p]"), 60)
 
 

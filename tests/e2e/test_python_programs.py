@@ -2,13 +2,14 @@
 
 import pythons
 from harness import record
+from runtime_frames import expect_named, python_frames
 from test_real_programs import expect_whole, record_server
 
 
 def record_application(server, folder):
     profile = record_server(server, folder, 2.5).where(lambda stack: stack.process != "wrk")
     expect_whole(profile)
-    pythons.expect_named(profile)
+    expect_named(profile, python_frames)
     return profile
 
 
@@ -32,7 +33,7 @@ def test_numpy_with_threads(tmp_path):
     command = "/usr/bin/python3", "-B", pythons.FOLDER / "arrays.py", 2
     profile = record(tmp_path, "--", *command, frequency=999)
     expect_whole(profile)
-    pythons.expect_named(profile)
+    expect_named(profile, python_frames)
     working = profile.under("repeat_[p]")
     working.expect(lambda stack: stack.has("Thread.run_[p]", "_WorkItem.run_[p]", "repeat_[p]"))
     for caller, native in (("multiply", "gemm"), ("transform", "pocketfft")):

@@ -5,27 +5,22 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
-import matrix
 import pprof
 import pytest
+import rubies
 from harness import TRUNCATED, Profile, record, run
 from rubies import (
-    DEBIAN11,
     DEBIAN12,
-    DEBIAN13,
     FOLDER,
-    conda,
     expect_sound,
-    is_sound,
     modes_of,
     record_script,
-    ruby_frames,
     under,
     version_of,
 )
+from runtime_frames import is_sound, ruby_frames
 
 CASES = FOLDER / "cases.rb"
-BETWEEN = "2.4", "2.5", "2.6", "2.7", "3.1", "3.2", "3.3", "3.4"
 NAMES = [
     *("<main>", "Object#names", "Object#repeat", "block in Object#names", "Shop::Cart#add"),
     *("Array#cycle", "block in Shop::Cart#add", "Array#cycle"),
@@ -47,15 +42,7 @@ CALLEES = {
     "block in #failing": {"Kernel#raise"},
 }
 
-ruby = matrix.fixture(
-    default=DEBIAN12,
-    oldest=conda("2.3"),
-    newest=conda("4.0"),
-    others=[
-        *(*map(conda, BETWEEN), DEBIAN11, DEBIAN13),
-        *(matrix.System(path, path) for path in os.environ.get("RUBY_BUILDS", "").split()),
-    ],
-)
+ruby = rubies.fixture()
 
 
 @dataclass

@@ -4,7 +4,8 @@ import matrix
 import pprof
 from harness import free_port
 from phps import record_under_load
-from rubies import FOLDER, expect_sound, is_sound, under
+from rubies import FOLDER, expect_sound, under
+from runtime_frames import is_sound
 
 PACKAGES = "puma", "ruby-sinatra"
 

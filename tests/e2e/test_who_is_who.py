@@ -15,12 +15,6 @@ FAST = "frequency = 997\n"
 DOCKER, CONTAINERD, CRIO, KUBELET = (digit * 64 for digit in "1234")
 
 
-@pytest.fixture
-def host(tmp_path):
-    with hosts.host(tmp_path) as made:
-        yield made
-
-
 def start_containers(host, choice=None):
     """Each runtime's state files, as it writes them, and a program in each one's cgroup."""
     chosen = {"stackweave.profile": choice} if choice else {}

@@ -11,7 +11,17 @@ from collections import Counter
 
 import pprof
 from backends import LOADED
-from harness import STACKWEAVE, children_of, fields_of, free_port, run, started, wait_until
+from harness import (
+    STACKWEAVE,
+    children_of,
+    client,
+    fields_of,
+    free_port,
+    metrics_at,
+    run,
+    started,
+    wait_until,
+)
 from pprof import Frame
 
 IDLE = "sleep", "3600"
@@ -22,7 +32,6 @@ LIGHT = (
     "while :; do i=0; while [ $((i += 1)) -lt 5000 ]; do :; done; sleep .1; done",
 )
 SMALL = [[Frame("main"), Frame("work")]]
-client = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def made_up(stacks=SMALL, age=60, **labels):
@@ -166,8 +175,8 @@ class Agent:
 
     def metric(self, name, **labels):
         inside = ",".join(f'{key}="{value}"' for key, value in labels.items())
-        lines = (line.rsplit(" ", 1) for line in self.get("/metrics").splitlines())
-        return float(dict(lines)[f"stackweave_{name}{{{inside}}}".removesuffix("{}")])
+        metrics = metrics_at(self.settings["listen"])
+        return metrics[f"stackweave_{name}{{{inside}}}".removesuffix("{}")]
 
     def count(self, name, result):
         return self.metric("uploads_total", destination=name, result=result)

@@ -1,6 +1,6 @@
 """Runs one test on many versions of a runtime.
 
-A runtime declares its versions once, as a fixture in its test file:
+A runtime declares its versions once, as a fixture:
 
     import matrix
 
@@ -87,6 +87,11 @@ class Debian:
     def command(self, program=None):
         path = Path("/usr/bin") / (program or self.program)
         return ["unshare", "--mount", "sh", "-c", self.ENTER, self.prefix.parent, path]
+
+
+def own_builds(variable, kind=System):
+    """Builds that no package has. The variable lists their programs, each as PREFIX/bin/NAME."""
+    return [kind(Path(path).parents[1].name, path) for path in os.environ.get(variable, "").split()]
 
 
 def fixture(default, oldest, newest, others=()):

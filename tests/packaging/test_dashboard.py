@@ -6,9 +6,9 @@ import urllib.parse
 
 from backends import Pyroscope
 from dashboard import queries
-from harness import free_port, started
+from harness import client, free_port, started
 from matrix.installs import conda_prefix
-from uploading import LIGHT, Agent, client
+from uploading import LIGHT, Agent
 
 
 def test_each_health_query_has_an_answer(tmp_path):

@@ -11,10 +11,9 @@ import hosts
 import pytest
 import yaml
 from backends import Pyroscope
-from harness import ROOT, STACKWEAVE, free_port, run, started, wait_until
+from harness import ROOT, STACKWEAVE, client, free_port, run, started, wait_until
 from manual import PACKAGING, bash, blocks, unit_capabilities, with_only
 from matrix.installs import conda_prefix
-from uploading import client
 
 CHART = PACKAGING / "kubernetes/chart"
 NODES = {"node-a": "127.0.0.2", "node-b": "127.0.0.3", "node-c": "127.0.0.4"}

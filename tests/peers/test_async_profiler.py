@@ -11,6 +11,7 @@ import javas
 import pytest
 from harness import Profile, Stack, inside, own_cgroup, record, recording
 from matrix.installs import maven_jar
+from runtime_frames import java_frames
 
 PEER = "tools.profiler:async-profiler:4.6"
 FREQUENCY = 997
@@ -41,10 +42,10 @@ def read_peer(folder):
 
 def shares(profile):
     """Of the samples with Java frames, the percentage in each method, and in it at the top."""
-    profile = profile.where(javas.java_frames)
+    profile = profile.where(java_frames)
     total, own, one = Counter(), Counter(), 100 / profile.total
     for stack in profile.stacks:
-        names = [name for name in javas.java_frames(stack) if "$$Lambda" not in name] or [""]
+        names = [name for name in java_frames(stack) if "$$Lambda" not in name] or [""]
         total.update(dict.fromkeys(names, stack.count * one))
         own[names[-1]] += stack.count * one
     return total, own
@@ -57,7 +58,7 @@ def compare(ours, theirs):
     names = {name for ranking in rankings for name, _ in ranking.most_common(HOTTEST)}
     gaps = sorted(((abs(our_total[n] - their_total[n]), n) for n in names), reverse=True)
     table = [f"{our_total[name]:5.1f} {their_total[name]:5.1f} {name}" for _, name in gaps[:5]]
-    samples = [profile.where(javas.java_frames).total for profile in (ours, theirs)]
+    samples = [profile.where(java_frames).total for profile in (ours, theirs)]
     print(
         f"\n{len(names)} methods, {samples} samples, widest gap {gaps[0][0]:.1f}", *table, sep="\n"
     )

@@ -5,9 +5,9 @@ import os
 import time
 
 from dashboard import DASHBOARD, queries
-from harness import started, wait_until
+from harness import client, started, wait_until
 from test_real_backends import FLAGS, PYROSCOPE_URL, Servers, only_loopback, post  # noqa: F401
-from uploading import Agent, client, made_up
+from uploading import Agent, made_up
 
 PODS = {"cart-0": "cart", "cart-1": "cart", None: "backup"}
 

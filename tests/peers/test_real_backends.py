@@ -12,11 +12,11 @@ from collections import Counter
 import hosts
 import pprof
 import pytest
-from harness import STACKWEAVE, run, started, wait_until
+from harness import STACKWEAVE, client, run, started, wait_until
 from pprof import Frame
 from test_backends import hundredfold
 from test_who_is_who import start_containers
-from uploading import Agent, client, made_up, survive_an_outage, weights_by
+from uploading import Agent, made_up, survive_an_outage, weights_by
 
 CLONE_NEWNET = 0x40000000
 PYROSCOPE_URL, COLLECTOR_URL = "http://127.0.0.1:4040", "http://127.0.0.1:4318"

@@ -2,9 +2,10 @@
 
 import contextlib
 import json
+from pathlib import Path
 
 from harness import children_of, descriptors_of, fields_of, run
-from meters import BPFTOOL, bpf_bytes, bpf_objects, smaps_of
+from meters import BPFTOOL, bpf_bytes, bpf_objects
 
 # Of a set in the process index. The others are overwritten at each fork, and never freed.
 SUPERVISORS_WAYS = 4
@@ -25,7 +26,7 @@ def read_gauges(pid):
         with contextlib.suppress(FileNotFoundError, ProcessLookupError, KeyError):
             heap += int(fields_of(f"/proc/{each}/status")["RssAnon"].split()[0]) * 1024
             descriptors += len(descriptors_of(each))
-            mappings += sum(line.startswith("Size:") for line in smaps_of(each))
+            mappings += Path(f"/proc/{each}/maps").read_text().count("\n")
     return {
         "heap MB": heap / 1e6,
         "BPF MB": bpf_bytes(pid) / 1e6,

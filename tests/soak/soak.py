@@ -15,9 +15,8 @@ from pathlib import Path
 import hosts
 from backends import Pyroscope
 from gauges import read_gauges
-from harness import cgroup_seconds, children_of, free_port, wait_until
+from harness import cgroup_seconds, children_of, free_port, metrics_at, wait_until
 from load import CONTAINER_PREFIX, LANGUAGES, OTHER_PARTS
-from uploading import client
 
 FREQUENCY = 999
 PERIOD = 10**9 // FREQUENCY
@@ -76,9 +75,7 @@ class Soak:
         self.frequencies = set()
 
     def metrics(self):
-        with client.open(f"http://{self.listen}/metrics") as reply:
-            lines = (line.rsplit(" ", 1) for line in reply.read().decode().splitlines())
-        return {k.removeprefix("stackweave_"): float(v) for k, v in lines if k[0] != "#"}
+        return {k.removeprefix("stackweave_"): v for k, v in metrics_at(self.listen).items()}
 
     def start(self):
         host = self.host
