@@ -1,6 +1,6 @@
 """`load.py PART SECONDS` runs one part of the soak's load, and checks each answer that it gets.
 
-It prints how many processes it started. All parts together take about a third of a CPU.
+It prints how many processes it started. All parts together take about half a CPU.
 """
 
 import contextlib
@@ -24,16 +24,19 @@ CONTAINER_PREFIX = "soak-"
 @dataclass
 class Language:
     command: tuple
-    steps: int  # for about 2 ms
+    steps: int  # for a few milliseconds
     frame: str  # a pattern for its inner function; in generated code, the group is its number
 
 
 LANGUAGES = {
     "c": Language((BUILT / "sums-c",), 400_000, r"inner"),
-    "go": Language((BUILT / "sums-go",), 400_000, r"main\.inner"),
+    # Its monitor thread wakes some 50 times a turn, and the scheduler bills it for each switch.
+    "go": Language((BUILT / "sums-go",), 1_200_000, r"main\.inner"),
     "java": Language((*JAVA, "-cp", BUILT, "Sums"), 100_000, r"Sums\$Template\.inner_(\d+)_\[j\]"),
     "node": Language(("node", SOURCES / "sums.js"), 100_000, r"inner_(\d+)_\[js\]"),
-    "php": Language(("php8.2", SOURCES / "sums.php"), 200_000, r"inner_(\d+)_\[php\]"),
+    "php": Language(
+        ("php8.2", "-n", "-dmemory_limit=-1", SOURCES / "sums.php"), 200_000, r"inner_(\d+)_\[php\]"
+    ),
     "python": Language(("/usr/bin/python3", SOURCES / "sums.py"), 25_000, r"inner_(\d+)_\[p\]"),
     "ruby": Language(
         ("/usr/bin/ruby", "--disable-gems", SOURCES / "sums.rb"), 30_000, r"inner_(\d+)_\[rb\]"
@@ -67,12 +70,12 @@ def serving(*command):
 
 def keep_asking(language, seconds):
     """One process stays throughout, and another is replaced about every 20 s."""
-    turns, started = paced(6, seconds), 1
+    turns, started = paced(9, seconds), 1
     with serving(*language.command) as lasting:
         for _ in turns:
             started += 1
             with serving(*language.command) as passing:
-                for _ in itertools.islice(turns, random.randrange(60, 180)):
+                for _ in itertools.islice(turns, random.randrange(90, 270)):
                     ask(lasting, language.steps)
                     ask(passing, language.steps)
     return started
