@@ -1,4 +1,4 @@
-"""What a real Pyroscope and Collector make of doctor's empty uploads. See docs/upload.md."""
+"""What a real Pyroscope and Collector make of doctor's empty uploads. See docs/doctor.md."""
 
 import os
 

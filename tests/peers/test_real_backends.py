@@ -1,4 +1,4 @@
-"""Uploads to a real Pyroscope and OpenTelemetry Collector, and reads back. See docs/upload.md."""
+"""Uploads to a real Pyroscope and OpenTelemetry Collector, and reads back. See docs/testing.md."""
 
 import contextlib
 import ctypes
