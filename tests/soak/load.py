@@ -49,6 +49,8 @@ def paced(rate, seconds):
     """Yields `rate` times a second, at moments that cannot fall into step with the sampler."""
     start = time.monotonic()
     for turn in range(int(rate * seconds)):
+        if time.monotonic() > start + seconds:
+            return
         time.sleep(max(0, start + (turn + random.random()) / rate - time.monotonic()))
         yield turn
 

@@ -51,6 +51,7 @@ class Tally:
         self.containers, self.truncated, self.misnamed = set(), 0, []
 
     def take_from(self, backend):
+        backend.requests.clear()
         while backend.profiles:
             for sample in backend.profiles.pop().samples:
                 self.add(sample.labels, sample.names, sample.weight / PERIOD)
