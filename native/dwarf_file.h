@@ -16,8 +16,3 @@ struct span inflated_dwarf_section(Elf *elf, const char *name);
 
 /* Whether the file has this DWARF section, compressed or not. */
 bool has_dwarf_section(Elf *elf, const char *name);
-
-static inline void close_dwarf(Dwarf **dwarf)
-{
-    (void)dwarf_end(*dwarf);
-}

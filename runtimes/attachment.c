@@ -22,7 +22,7 @@ void attachment_accept(struct attachment *attachment, const void *layout, size_t
     (void)snprintf(attachment->remark, sizeof(attachment->remark), "%s", version);
 }
 
-void attachment_add_eval_loop(struct attachment *attachment, u64 start, u64 size)
+static void add_eval_loop(struct attachment *attachment, u64 start, u64 size)
 {
     if (attachment->eval_loop_count < EVAL_LOOPS_MAX)
         attachment->eval_loops[attachment->eval_loop_count++] =
@@ -33,7 +33,7 @@ void attachment_add_eval_function(struct attachment *attachment, const struct lo
                                   struct module_symbol function)
 {
     struct module_symbol cold;
-    attachment_add_eval_loop(attachment, function.address + binary->bias, function.size);
+    add_eval_loop(attachment, function.address + binary->bias, function.size);
     if (cold_part_find(binary->module, function, &cold))
-        attachment_add_eval_loop(attachment, cold.address + binary->bias, cold.size);
+        add_eval_loop(attachment, cold.address + binary->bias, cold.size);
 }

@@ -75,8 +75,6 @@ int attachment_refuse(struct attachment *attachment, const char *format, ...) PR
 void attachment_accept(struct attachment *attachment, const void *layout, size_t size,
                        const char *version);
 
-void attachment_add_eval_loop(struct attachment *attachment, u64 start, u64 size);
-
 /* Adds a function, and the nameless part to which the compiler has moved its unlikely code. */
 void attachment_add_eval_function(struct attachment *attachment, const struct loaded_module *binary,
                                   struct module_symbol function);

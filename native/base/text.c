@@ -16,6 +16,14 @@ void text_make_printable(char *text)
     }
 }
 
+char *text_trim(char *text, const char *blanks)
+{
+    text += strspn(text, blanks);
+    for (char *end = text + strlen(text); end > text && strchr(blanks, end[-1]);)
+        *--end = '\0';
+    return text;
+}
+
 bool text_starts_with(const char *text, const char *start)
 {
     return strncmp(text, start, strlen(start)) == 0;

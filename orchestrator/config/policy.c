@@ -6,7 +6,8 @@
 #include "native/base/text.h"
 #include "orchestrator/config/values.h"
 
-char *label_split(const char *label, const char **ret_value)
+/* Splits NAME=VALUE. The caller frees the name, and the value is within `label`. */
+static char *label_split(const char *label, const char **ret_value)
 {
     const char *value = strchr(label, '=') + 1;
     *ret_value = value + strspn(value, " ");

@@ -27,6 +27,3 @@ bool policy_is_off_by_region(const struct policy *policy);
 
 /* Whether the rollout includes this host. Raising the percentage only ever adds hosts. */
 bool policy_includes_host(const struct policy *policy);
-
-/* Splits NAME=VALUE. The caller frees the name, and the value is within `label`. */
-char *label_split(const char *label, const char **ret_value);

@@ -52,10 +52,7 @@ static void reader_done(struct folded_reader *reader)
 
 static char *trimmed(char *text)
 {
-    text += strspn(text, BLANKS);
-    for (char *end = text + strlen(text); end > text && strchr(BLANKS, end[-1]);)
-        *--end = '\0';
-    return text;
+    return text_trim(text, BLANKS);
 }
 
 static char *last_word(char *text)

@@ -14,10 +14,7 @@ static char *trimmed(char *text, const char *blanks)
 {
     if (text_starts_with(text, BYTE_ORDER_MARK))
         text += strlen(BYTE_ORDER_MARK);
-    text += strspn(text, blanks);
-    for (char *end = text + strlen(text); end > text && strchr(blanks, end[-1]);)
-        *--end = '\0';
-    return text;
+    return text_trim(text, blanks);
 }
 
 static const char *content_fault(enum task_file role, const char *text)
