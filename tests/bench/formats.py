@@ -52,6 +52,10 @@ def command_cost(folder, command):
     return seconds, int((folder / "peak").read_text()), (folder / command[-1]).stat().st_size
 
 
+def is_uploader(pid):
+    return Path(f"/proc/{pid}/exe").resolve().name == "stackweave-upload"
+
+
 def upload_cost(folder, name):
     """The CPU time of the uploader, since it paces its requests. The agent takes no samples."""
     uploads = []
@@ -69,7 +73,7 @@ def upload_cost(folder, name):
         with started(STACKWEAVE, "agent", "-c", folder / "config", stderr=subprocess.PIPE) as agent:
             wait_until(lambda: not window.exists() or agent.poll() is not None, 120)
             assert agent.poll() is None, agent.stderr.read()
-            (uploader,) = children_of(agent.pid)
+            (uploader,) = filter(is_uploader, children_of(agent.pid))
             peak = int(fields_of(f"/proc/{uploader}/status")["VmHWM"].split()[0])
             seconds = cpu_seconds(uploader)
             agent.terminate()
