@@ -57,10 +57,11 @@ static char *trimmed(char *text)
 
 static char *last_word(char *text)
 {
-    char *word = text + strlen(text);
-    while (word > text && !strchr(BLANKS, word[-1]))
-        word--;
-    return word;
+    for (const char *blank = BLANKS; *blank; blank++) {
+        char *last = strrchr(text, *blank);
+        text = last ? last + 1 : text;
+    }
+    return text;
 }
 
 /* A fraction of three digits might be thousands, as some countries write them. */
