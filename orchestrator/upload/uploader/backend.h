@@ -30,6 +30,8 @@ struct backend {
     const char *health_path;      /* or NULL, if an empty request serves as a check */
     struct span empty_request;
     size_t depth_max;
+    size_t frame_size; /* about what each frame of each stack adds to a request */
+    bool has_tables_per_series;
     /* Whether a request that got this status may be sent again. */
     bool (*is_transient)(long status);
     /* Makes a request's body. Returns its size as the server counts it against its limits. */

@@ -303,6 +303,7 @@ const struct backend otlp_backend = {
     /* An empty resource and an empty dictionary, without which Pyroscope answers 500. */
     .empty_request = {(const u8[]){1 << 3 | 2, 0, 2 << 3 | 2, 0}, 4},
     .depth_max = DEPTH_MAX,
+    .frame_size = 3,
     .is_transient = is_transient,
     .encode = encode,
     .read_reply = read_reply,

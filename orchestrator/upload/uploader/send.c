@@ -8,6 +8,7 @@
 #include "orchestrator/profile/pprof.h"
 #include "orchestrator/upload/settings.h"
 #include "orchestrator/upload/uploader/backend.h"
+#include "orchestrator/upload/uploader/estimate.h"
 #include "orchestrator/upload/uploader/excerpt.h"
 #include "orchestrator/upload/uploader/session.h"
 
@@ -18,9 +19,6 @@
 /* Pyroscope's limit on a profile, and three quarters of the rate that it allows a tenant. */
 #define PIECE_SAMPLES_MAX 16000
 #define BYTES_A_SECOND (3 * MIB)
-/* What a sample and a frame are first guessed to take. */
-#define SAMPLE_SIZE 64
-#define FRAME_SIZE 16
 
 #define STATUS_BAD_REQUEST 400
 #define STATUS_TOO_LARGE 413
@@ -61,11 +59,9 @@ static int read_profile(int fd, struct profile **ret)
 static struct selection likely_piece(const struct sending *sending)
 {
     size_t done = sending->outcome.samples_done;
-    size_t count_max = LESSER(sending->samples.count - done,
-                              LESSER(sending->size_max / SAMPLE_SIZE, PIECE_SAMPLES_MAX));
-    struct selection piece = {sending->samples.items + done, 0};
-    for (size_t frames = 0; piece.count < count_max && frames < sending->size_max / FRAME_SIZE;)
-        frames += profile_sample(sending->profile, piece.items[piece.count++]).depth;
+    struct selection piece = {sending->samples.items + done,
+                              LESSER(sending->samples.count - done, PIECE_SAMPLES_MAX)};
+    piece.count = estimate_fitting(sending->profile, piece, sending->backend, sending->size_max);
     return piece;
 }
 

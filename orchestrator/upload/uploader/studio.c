@@ -68,6 +68,7 @@ const struct backend studio_backend = {
     .service_header = "GPROFILER-SERVICE-NAME",
     .health_path = "/api/v1/health_check",
     .depth_max = DEPTH_MAX,
+    .frame_size = 16,
     .is_transient = backend_is_passing_fault,
     .encode = encode,
     .read_reply = read_reply,
