@@ -29,8 +29,8 @@ INLINE const struct saved_registers *user_registers_of(struct task_struct *task)
 }
 
 /* Starts a sample with no frames. NULL if the process is switched off. */
-INLINE struct capture *capture_begin(struct task_struct *task, struct task_struct *leader, u32 pid,
-                                     u64 time)
+INLINE struct capture *capture_begin(struct task_struct *task, struct task_struct *leader,
+                                     struct bpf_pidns_info ids, u64 time)
 {
     struct capture *capture = capture_current();
     if (!capture)
@@ -42,13 +42,16 @@ INLINE struct capture *capture_begin(struct task_struct *task, struct task_struc
         .heap_status = WALK_WHOLE,
         .stack_status = WALK_WHOLE,
     };
-    sample->thread.process = identity_of(task, leader, pid);
+    sample->thread.process = identity_of(task, leader, ids.tgid);
     capture->space = store_find_space(&store, &sample->thread.process);
     if (!sample->weight || (capture->space && store_space_at(&store, capture->space)->is_off))
         return NULL;
-    sample->thread.tid = task == leader ? pid : visible_id((u64)task);
+    sample->thread.tid = ids.pid;
     (void)bpf_core_read(sample->thread.process_name, TASK_NAME_BYTES, &leader->comm);
-    (void)bpf_core_read(sample->thread.thread_name, TASK_NAME_BYTES, &task->comm);
+    if (task == leader)
+        __builtin_memcpy(sample->thread.thread_name, sample->thread.process_name, TASK_NAME_BYTES);
+    else
+        (void)bpf_core_read(sample->thread.thread_name, TASK_NAME_BYTES, &task->comm);
     capture->walk.frame_count = 0;
     capture->urgent = false;
     return capture;
@@ -91,7 +94,7 @@ ROUTINE int walk_user_frames(void)
     cursor->known = ALL_REGISTERS;
     cursor->interrupted = true;
     __builtin_memset(cursor->remembered, 0, sizeof(cursor->remembered));
-    capture->block_address = 1;
+    capture->block_address = NO_STACK_BLOCK;
 
     if (!capture->space)
         return defer_walk();

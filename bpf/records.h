@@ -109,6 +109,7 @@ enum selection_kind {
 
 /* Fixed when the program is loaded. */
 struct sampler_settings {
+    u64 namespace_device;
     u64 namespace_inode;
     u64 cgroup_id;
     u32 cgroup_hierarchy; /* 0 for v2 */

@@ -26,11 +26,11 @@ int weave_sample(struct bpf_perf_event_data *context)
         return 0;
     bool is_leader = ids >> 32 == (u32)ids;
     struct task_struct *leader = is_leader ? task : BPF_CORE_READ(task, group_leader);
-    u32 pid = settings.in_first_namespace ? ids >> 32 : visible_id((u64)leader);
-    if ((ids && !pid) || !is_selected(task, pid))
+    struct bpf_pidns_info visible = current_ids(ids, task, leader);
+    if ((ids && !visible.tgid) || !is_selected(task, visible.tgid))
         return 0;
 
-    struct capture *capture = capture_begin(task, leader, pid, bpf_ktime_get_ns());
+    struct capture *capture = capture_begin(task, leader, visible, bpf_ktime_get_ns());
     if (!capture)
         return 0;
 

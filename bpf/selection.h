@@ -39,6 +39,26 @@ ROUTINE u32 visible_id(u64 address)
     return 0;
 }
 
+/* `tgid` is the process's, and `pid` the thread's. */
+INLINE struct bpf_pidns_info ids_of(struct task_struct *task, struct task_struct *leader)
+{
+    u32 pid = visible_id((u64)leader);
+    return (struct bpf_pidns_info){.tgid = pid,
+                                   .pid = task == leader || !pid ? pid : visible_id((u64)task)};
+}
+
+/* The current task's ids in our namespace. The kernel's helper knows those that are not nested. */
+INLINE struct bpf_pidns_info current_ids(u64 host_ids, struct task_struct *task,
+                                         struct task_struct *leader)
+{
+    struct bpf_pidns_info ids = {.pid = (u32)host_ids, .tgid = host_ids >> 32};
+    if (!settings.in_first_namespace &&
+        bpf_get_ns_current_pid_tgid(settings.namespace_device, settings.namespace_inode, &ids,
+                                    sizeof(ids)))
+        return ids_of(task, leader);
+    return ids;
+}
+
 INLINE u64 *selection_word(u32 pid)
 {
     u32 index = pid / 64;

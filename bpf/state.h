@@ -4,15 +4,10 @@
 #include "bpf/kernel.h"
 #include "bpf/store.h"
 
-#define RULE_CACHE_SLOTS 8192
 #define STACK_BLOCK_BYTES 1024
+/* No address of a process is near this. */
+#define NO_STACK_BLOCK (1UL << 63)
 #define SAMPLE_WORDS_MAX (KERNEL_FRAMES_MAX + WALK_FRAMES_MAX * RAW_FRAME_WORDS)
-
-/* `check` is the address's hash xor the rule, so a slot that two CPUs tore is just a miss. */
-struct cached_rule {
-    u64 check;
-    u64 rule;
-};
 
 /* One sample in the making. */
 struct capture {
@@ -20,6 +15,7 @@ struct capture {
     struct saved_registers user;
     u32 space;
     u32 urgent;
+    u32 next_memo;
     u64 block_address;
     u64 block[STACK_BLOCK_BYTES / WORD_BYTES];
     struct sample_record sample;
@@ -29,7 +25,6 @@ struct capture {
 const volatile struct sampler_settings settings = {0};
 
 struct store store __attribute__((aligned(64)));
-static struct cached_rule rule_cache[RULE_CACHE_SLOTS];
 u64 period; /* 0 while sampling is paused */
 u64 samples_lost;
 char kernel_symbol[256];

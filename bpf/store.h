@@ -49,7 +49,8 @@ struct store {
     u64 named_filter[NAMED_FILTER_WORDS]; /* a Bloom filter of runtime functions that have names */
     u32 space_head;
     u32 chunk_head;
-    u64 named_count;
+    u32 named_count;
+    u32 named_epoch;    /* how often the filter has been cleared */
     u64 wait_ends_lost; /* the BPF program's count */
     u64 spaces[SPACE_POOL_WORDS + SPACE_WORDS_MAX];
     u64 chunks[CHUNK_POOL_WORDS + CHUNK_WORDS_MAX];

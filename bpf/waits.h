@@ -90,9 +90,9 @@ INLINE u64 task_state(struct task_struct *task)
 INLINE struct capture *begin_wait_sample(struct task_struct *task, const struct wait *wait)
 {
     struct task_struct *leader = BPF_CORE_READ(task, group_leader);
-    u32 pid = visible_id((u64)leader);
+    struct bpf_pidns_info ids = ids_of(task, leader);
     struct capture *capture =
-        is_selected(task, pid) ? capture_begin(task, leader, pid, wait->sampled_at) : NULL;
+        is_selected(task, ids.tgid) ? capture_begin(task, leader, ids, wait->sampled_at) : NULL;
     if (capture) {
         capture->sample.wait = wait->state;
         capture->sample.weight = wait->cpu_scale;

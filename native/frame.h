@@ -39,6 +39,8 @@ struct frame {
     u64 address;          /* in the binary's own address space, as addr2line takes it */
     u32 line;
     u32 first_line;
+    /* How many bytes of native code before the address, and from it on, have this name. */
+    u32 reach_before, reach_after;
     enum frame_kind kind;
     enum frame_tier tier;
     bool inlined; /* into the next frame outward */

@@ -43,6 +43,21 @@ u64 walk_stack_word(u64 address)
     return word;
 }
 
+u64 walk_hot_stack_word(UNUSED struct walk *walk, u64 address)
+{
+    return walk_stack_word(address);
+}
+
+/* Here the copy of a sample costs far more than a memo would save. */
+void walk_memorise(UNUSED struct walk *walk, UNUSED u64 key, UNUSED u64 value)
+{
+}
+
+u64 walk_recall(UNUSED struct walk *walk, UNUSED u64 key)
+{
+    return 0;
+}
+
 enum walk_status walk_find_rule(UNUSED struct walk *walk, u64 address, union unwind_rule *ret)
 {
     return current->rules->find(current->rules, address, ret);

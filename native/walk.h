@@ -100,6 +100,16 @@ PRIMITIVE bool walk_read(void *into, u32 size, u64 address);
 /* A word of the stack as it was at the sample. Yields 0 and sets `faulted` if it is not there. */
 u64 walk_stack_word(u64 address);
 
+/* The same with no call, but more code: for the few places that most frames pass. */
+PRIMITIVE u64 walk_hot_stack_word(struct walk *walk, u64 address);
+
+/*
+ * Keeps a value for later samples of this program and its forks. It must follow from the key for
+ * good. It may be forgotten at any time, and walk_recall() then yields 0.
+ */
+PRIMITIVE void walk_memorise(struct walk *walk, u64 key, u64 value);
+PRIMITIVE u64 walk_recall(struct walk *walk, u64 key);
+
 /* Sets *ret and returns WALK_ON, or says why there is no rule for this address. */
 PRIMITIVE enum walk_status walk_find_rule(struct walk *walk, u64 address, union unwind_rule *ret);
 

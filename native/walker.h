@@ -15,8 +15,9 @@ INLINE bool cursor_knows(const struct walk_cursor *cursor, u32 which)
 }
 
 /* Restores one callee-saved register, and returns its bit if the caller's value is known. */
-INLINE u32 restore_register(struct walk_cursor *cursor, u32 which, s64 slot, u64 cfa)
+INLINE u32 restore_register(struct walk *walk, u32 which, s64 slot, u64 cfa)
 {
+    struct walk_cursor *cursor = &walk->cursor;
     u64 address = cfa + (u64)slot * WORD_BYTES;
     if (slot == SLOT_LOST)
         return 0;
@@ -24,7 +25,7 @@ INLINE u32 restore_register(struct walk_cursor *cursor, u32 which, s64 slot, u64
         address = cursor->registers[REGISTER_FP];
     if (slot == SLOT_UNCHANGED)
         return cursor->known & 1U << which;
-    cursor->registers[which] = walk_stack_word(address);
+    cursor->registers[which] = walk_hot_stack_word(walk, address);
     return 1U << which;
 }
 
@@ -48,8 +49,8 @@ INLINE enum walk_status leave_by_frame_pointer(struct walk *walk)
     u64 fp = walk->cursor.registers[REGISTER_FP];
     if (!cursor_knows(&walk->cursor, REGISTER_FP) || fp == 0 || fp % WORD_BYTES)
         return WALK_NO_RULE;
-    u64 caller_fp = walk_stack_word(fp);
-    u64 return_address = walk_stack_word(fp + WORD_BYTES);
+    u64 caller_fp = walk_hot_stack_word(walk, fp);
+    u64 return_address = walk_hot_stack_word(walk, fp + WORD_BYTES);
     if (walk->faulted || caller_fp == fp)
         return WALK_NO_RULE;
     walk_move_to(walk, return_address, fp + 2 * WORD_BYTES, caller_fp);
@@ -85,6 +86,28 @@ INLINE enum walk_status leave_go_system_stack(struct walk *walk, u64 current_off
     return WALK_ON;
 }
 
+INLINE enum walk_status leave_to_cfa(struct walk *walk, union unwind_rule rule, u64 cfa)
+{
+    struct walk_cursor *cursor = &walk->cursor;
+    if (rule.kind != RULE_PLT && !cursor_knows(cursor, rule.base))
+        return WALK_NO_RULE;
+    if (rule.base == REGISTER_SP && rule.kind == RULE_OFFSET &&
+        cfa <= cursor->registers[REGISTER_SP])
+        return WALK_NO_RULE;
+
+    u64 base = cursor->registers[rule.base];
+    u32 known = restore_register(walk, REGISTER_BX, rule.bx_slot, cfa);
+    known |= restore_register(walk, REGISTER_FP, rule.fp_slot, cfa);
+    u64 return_address =
+        rule.kind == RULE_IN_REGISTER ? base : walk_hot_stack_word(walk, cfa - WORD_BYTES);
+    if (walk->faulted)
+        return WALK_UNREADABLE;
+    walk_move_to(walk, return_address, cfa, cursor->registers[REGISTER_FP]);
+    cursor->known = known | 1U << REGISTER_SP;
+    cursor->interrupted = rule.kind == RULE_INJECTED;
+    return WALK_ON;
+}
+
 /* Moves the cursor to the caller of the frame that `rule_bits` describes. */
 ROUTINE int native_follow_rule(u64 rule_bits)
 {
@@ -94,8 +117,7 @@ ROUTINE int native_follow_rule(u64 rule_bits)
     struct walk_cursor *cursor = &walk->cursor;
     union unwind_rule rule = {.bits = rule_bits};
     u64 sp = cursor->registers[REGISTER_SP];
-    u64 base = cursor->registers[rule.base];
-    u64 cfa = base + (u64)rule.offset;
+    u64 cfa = cursor->registers[rule.base] + (u64)rule.offset;
 
     walk->faulted = false;
     switch (rule.kind) {
@@ -128,29 +150,12 @@ ROUTINE int native_follow_rule(u64 rule_bits)
     default:
         return WALK_NO_RULE;
     }
-    if (rule.kind != RULE_PLT && !cursor_knows(cursor, rule.base))
-        return WALK_NO_RULE;
-    if (rule.base == REGISTER_SP && rule.kind == RULE_OFFSET && cfa <= sp)
-        return WALK_NO_RULE;
-
-    u32 known = restore_register(cursor, REGISTER_BX, rule.bx_slot, cfa);
-    known |= restore_register(cursor, REGISTER_FP, rule.fp_slot, cfa);
-    u64 return_address = rule.kind == RULE_IN_REGISTER ? base : walk_stack_word(cfa - WORD_BYTES);
-    if (walk->faulted)
-        return WALK_UNREADABLE;
-    walk_move_to(walk, return_address, cfa, cursor->registers[REGISTER_FP]);
-    cursor->known = known | 1U << REGISTER_SP;
-    cursor->interrupted = rule.kind == RULE_INJECTED;
-    return WALK_ON;
+    return leave_to_cfa(walk, rule, cfa);
 }
 
 /* Emits the frame at the cursor and moves to its caller. WALK_DEFERRED leaves all as it was. */
-ROUTINE int native_step(void)
+INLINE int native_step(struct walk *walk)
 {
-    struct walk *walk = walk_current();
-    if (!walk)
-        return WALK_UNREADABLE;
-
     /* A return address may lie past the end of a function whose last call never returns. */
     u64 address = walk->cursor.pc - (walk->cursor.interrupted ? 0 : 1);
     union unwind_rule rule;
@@ -164,5 +169,8 @@ ROUTINE int native_step(void)
         .extra = walk->cursor.registers[REGISTER_SP],
     };
     (void)walk_emit(walk, &frame);
-    return native_follow_rule(rule.bits);
+    if (rule.kind != RULE_OFFSET)
+        return native_follow_rule(rule.bits);
+    walk->faulted = false;
+    return leave_to_cfa(walk, rule, walk->cursor.registers[rule.base] + (u64)rule.offset);
 }

@@ -5,7 +5,8 @@
  * - FOLDER_heap_step() emits the next heap frame or group end. It starts with the cursor at the
  *   interrupted instruction, and changes only `remembered` there.
  * - FOLDER_stack_step() gets the first look at each stack frame. It emits the frame and moves the
- *   cursor, or answers WALK_DECLINED and leaves the frame to the native walker.
+ *   cursor, or answers WALK_DECLINED and leaves the frame to the native walker. It is inline, and
+ *   declines most frames without a call.
  */
 #pragma once
 
@@ -29,13 +30,16 @@ ROUTINE int heap_step(u32 runtime)
 
 ROUTINE int stack_step(u32 runtime)
 {
+    struct walk *walk = walk_current();
+    if (!walk)
+        return WALK_UNREADABLE;
     int status = WALK_DECLINED;
 #define X(folder, title, kind)       \
     if (runtime == RUNTIME_##folder) \
-        status = folder##_stack_step();
+        status = folder##_stack_step(walk);
     RUNTIMES(X)
 #undef X
-    return status == WALK_DECLINED ? native_step() : status;
+    return status == WALK_DECLINED ? native_step(walk) : status;
 }
 
 ROUTINE int walk_heap(u32 runtime)

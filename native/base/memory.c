@@ -1,7 +1,10 @@
 #include "native/base/memory.h"
 
+#include <link.h>
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "native/base/cleanup.h"
@@ -81,4 +84,22 @@ int buffer_read(struct buffer *buffer, int fd, size_t max)
 void buffer_done(struct buffer *buffer)
 {
     ARRAY_FREE(*buffer);
+}
+
+static int unmap_pages(struct dl_phdr_info *object, UNUSED size_t size, UNUSED void *context)
+{
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        const Elf64_Phdr *segment = &object->dlpi_phdr[i];
+        u64 start = object->dlpi_addr + segment->p_vaddr;
+        u64 lead = start % (u64)getpagesize();
+        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W))
+            (void)madvise((void *)(start - lead), lead + segment->p_filesz, MADV_DONTNEED);
+    }
+    return 0;
+}
+
+void memory_shed_start_up(void)
+{
+    (void)malloc_trim(0);
+    (void)dl_iterate_phdr(unmap_pages, NULL);
 }

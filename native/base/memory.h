@@ -48,3 +48,6 @@ void buffer_append(struct buffer *buffer, const void *bytes, size_t size);
 /* Appends the rest of a file. -EFBIG if that is over `max` bytes, of which the first are kept. */
 int buffer_read(struct buffer *buffer, int fd, size_t max);
 void buffer_done(struct buffer *buffer);
+
+/* Gives up the pages of code and constants that were read so far. Those still in use come back. */
+void memory_shed_start_up(void);

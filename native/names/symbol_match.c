@@ -59,14 +59,26 @@ void symbol_matches_offer(void *context, const char *name, const Elf64_Sym *symb
     const u32 *first = &matches->firsts[bucket_of(matches, offered.address)];
     struct addresses near = {addresses.items + first[0], first[1] - first[0]};
     size_t i = first[0] + first_from(near, offered.address);
+    if (i > 0 && offered.address - 1 < matches->items[i - 1].next - 1)
+        matches->items[i - 1].next = offered.address;
     if (i < addresses.count && offered.address >= matches->items[i].nearest.address)
         keep_better(&matches->items[i].nearest, &offered);
     for (; i < addresses.count && addresses.items[i] - offered.address < offered.size; i++)
         keep_better(&matches->items[i].covering, &offered);
 }
 
+bool symbol_matches_cover_all(const struct symbol_matches *matches)
+{
+    for (size_t i = 0; i < matches->addresses.count; i++)
+        if (!matches->items[i].covering.name)
+            return false;
+    return true;
+}
+
 void symbol_matches_finish(struct symbol_matches *matches)
 {
+    for (size_t i = matches->addresses.count; i-- > 1;)
+        matches->items[i - 1].next = matches->items[i - 1].next ?: matches->items[i].next;
     for (size_t i = 1; i < matches->addresses.count; i++)
         keep_better(&matches->items[i].nearest, &matches->items[i - 1].nearest);
 }

@@ -15,6 +15,7 @@ struct matched_symbol {
 struct symbol_match {
     struct matched_symbol covering; /* the best whose size takes in the address */
     struct matched_symbol nearest;  /* the best of the highest that are not above the address */
+    u64 next;                       /* the lowest symbol above the address, or 0 */
 };
 
 #define ADDRESS_BUCKETS 1024
@@ -32,6 +33,8 @@ void symbol_matches_begin(struct symbol_matches *matches);
 
 /* An elf_symbol_visitor, whose context is a struct symbol_matches. */
 void symbol_matches_offer(void *context, const char *name, const Elf64_Sym *symbol);
+
+bool symbol_matches_cover_all(const struct symbol_matches *matches);
 
 /* Call it after the last offer. */
 void symbol_matches_finish(struct symbol_matches *matches);

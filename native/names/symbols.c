@@ -51,7 +51,8 @@ static void offer_symbols(struct batch *batch, struct symbol_matches *matches)
     if (!batch->has_symtab &&
         (batch->mini_debug_file.elf || debug_file_inflate(batch->elf, &batch->mini_debug_file)))
         (void)visit_symtab(batch->mini_debug_file.elf, symbol_matches_offer, matches);
-    module_visit_exports(batch->module, symbol_matches_offer, matches);
+    if (!batch->has_symtab || !symbol_matches_cover_all(matches))
+        module_visit_exports(batch->module, symbol_matches_offer, matches);
     symbol_matches_finish(matches);
 }
 
@@ -131,6 +132,25 @@ static void name_unnamed(struct batch *batch, struct frame *frame, char name[FRA
                         "under /usr/lib/debug/.build-id";
 }
 
+/* The function's extent, less other symbols within it. */
+static void set_reach(struct batch *batch, size_t index, struct frame *frame)
+{
+    const struct symbol_match *match = &batch->matches.items[index];
+    const struct matched_symbol *covering = &match->covering, *nearest = &match->nearest;
+    struct extent reach = {covering->address, covering->address + covering->size};
+    if (!covering->name && !cfi_find_function(batch->module, frame->address, &reach))
+        return;
+    u64 nearest_end = nearest->address + nearest->size;
+    u64 start =
+        GREATER(reach.start, nearest_end <= frame->address ? nearest_end : nearest->address);
+    /* A signal trampoline may follow, and claims the byte before it. */
+    u64 end = LESSER(reach.end - 1, match->next - 1);
+    if (start <= frame->address && frame->address < end && end - start <= UINT32_MAX) {
+        frame->reach_before = (u32)(frame->address - start);
+        frame->reach_after = (u32)(end - frame->address);
+    }
+}
+
 static void emit_frames(struct batch *batch, size_t index)
 {
     struct frame frame = frame_at(batch, batch->addresses.items[index]);
@@ -154,6 +174,8 @@ static void emit_frames(struct batch *batch, size_t index)
             name_from_symbol(&frame, symbol, &room);
         else
             name_unnamed(batch, &frame, text);
+        if (!is_signal_trampoline(module_span(batch->module, frame.address)))
+            set_reach(batch, index, &frame);
     }
     source_lines_emit(batch->lines, index, &frame, batch->sink, batch->indexes.items[index]);
 }

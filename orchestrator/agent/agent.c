@@ -20,10 +20,10 @@
 #include "orchestrator/supervision/supervisor.h"
 #include "orchestrator/upload/settings.h"
 
-/* For the config file and the watchdog. */
-#define PULSE SECOND
+/* How often the config file is read, unless windows are shorter. */
+#define RELOAD_PAUSE (5 * SECOND)
 /* How long the last window may wait for its names. */
-#define ENDING_PULSES 10
+#define ENDING_TIME (10 * SECOND)
 
 struct agent {
     const struct settings *given;
@@ -38,13 +38,14 @@ struct agent {
     struct profile_listener profile_listener;
     struct delivery *delivery;
     struct delivery_listener delivery_listener;
-    struct watch signals, pulse, window;
+    struct watch signals, window;
+    u64 reloaded_at;
     u64 window_length;
     u32 frequency; /* 0 outside the rollout */
     struct budget budget;
     struct cpu_times opened, closed;
     bool ending;
-    u32 ending_pulses;
+    u64 ending_since;
     bool hurry;
 };
 
@@ -128,6 +129,7 @@ static int apply_sampling(struct agent *agent)
     if (r < 0 || agent->window_length == settings->delivery.window)
         return r;
     agent->window_length = settings->delivery.window;
+    supervisor_expect_windows(agent->supervisor, agent->window_length);
     r = agent->window.fd < 0 ? loop_watch_timer(&agent->window, agent->window_length)
                              : loop_set_timer(&agent->window, agent->window_length);
     return r < 0 ? log_error(r, "cannot set a timer: %m; raise `ulimit -n`") : 0;
@@ -224,16 +226,18 @@ static void write_metrics(struct delivery_listener *listener, struct buffer *tex
         agent_metrics_write(agent->supervisor, agent->frequency, text);
 }
 
-static void on_pulse(struct watch *watch)
+static void on_tick(struct profile_listener *listener, u64 now)
 {
-    struct agent *agent = CONTAINER_OF(watch, struct agent, pulse);
-    loop_acknowledge(watch);
+    struct agent *agent = CONTAINER_OF(listener, struct agent, profile_listener);
     if (getenv("WATCHDOG_USEC"))
         systemd_notify("WATCHDOG=1");
-    if (agent->ending)
-        agent->hurry |= ++agent->ending_pulses > ENDING_PULSES;
-    else
+    if (agent->ending_since) {
+        agent->hurry |= now > agent->ending_since + ENDING_TIME;
+    } else if (reload_has_seen_change(&agent->reload) ||
+               now > agent->reloaded_at + LESSER(RELOAD_PAUSE, agent->window_length / 2)) {
+        agent->reloaded_at = now;
         reload_poll(&agent->reload);
+    }
 }
 
 static void on_signal(struct watch *watch)
@@ -273,11 +277,7 @@ static int start(struct agent *agent)
     };
     if (r == 0)
         r = supervisor_start(&sampling, &agent->profile_listener, &agent->supervisor);
-    if (r == 0)
-        r = apply_sampling(agent);
-    if (r == 0 && (r = loop_watch_timer(&agent->pulse, PULSE)) < 0)
-        return log_error(r, "cannot set a timer: %m; raise `ulimit -n`");
-    return r;
+    return r < 0 ? r : apply_sampling(agent);
 }
 
 static int run(struct agent *agent)
@@ -292,10 +292,12 @@ static int run(struct agent *agent)
              agent->frequency, (double)agent->window_length / SECOND,
              settings->delivery.state_folder, settings->destinations.count);
     systemd_notify("READY=1");
+    memory_shed_start_up();
     while (!agent->ending && !supervisor_has_no_targets(agent->supervisor))
         loop_turn();
 
     agent->ending = true;
+    agent->ending_since = clock_now();
     systemd_notify("STOPPING=1");
     close_fd(&agent->window.fd);
     note_cpu_times(agent);
@@ -309,10 +311,9 @@ int command_agent(const struct settings *given)
     /* A worker may still be reading into it when we end. */
     static struct agent agent = {
         .reload.on_change = on_file_changed,
-        .profile_listener = {take_profile},
+        .profile_listener = {take_profile, on_tick},
         .delivery_listener = {on_cloud_facts, on_remote_config, write_metrics},
         .signals = {-1, on_signal},
-        .pulse = {-1, on_pulse},
         .window = {-1, on_window},
     };
     if (given->operands[0]) {

@@ -57,3 +57,8 @@ void reload_now(struct reload *reload)
     reload->wanted = true;
     reload_poll(reload);
 }
+
+bool reload_has_seen_change(const struct reload *reload)
+{
+    return !are_equal(&reload->previous, &reload->reported);
+}

@@ -27,3 +27,5 @@ void reload_init(struct reload *reload, const struct buffer *first);
 /* A change counts once two polls in a row agree, since a file may be caught half written. */
 void reload_poll(struct reload *reload);
 void reload_now(struct reload *reload);
+/* Whether a change awaits its second reading. */
+bool reload_has_seen_change(const struct reload *reload);

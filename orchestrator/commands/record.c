@@ -242,7 +242,7 @@ int command_record(const struct settings *settings)
     struct recording recording = {
         .settings = settings,
         .launch.gate = -1,
-        .listener = {take_profile},
+        .listener.take = take_profile,
         .signals = {-1, on_signal},
         .deadline = {-1, on_deadline},
         .progress = {-1, on_progress},

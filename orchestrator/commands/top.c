@@ -117,7 +117,7 @@ int command_top(const struct settings *settings)
                      .frequency = settings->frequency,
                      .on_cpu = !settings->off_cpu,
                      .off_cpu = settings->off_cpu},
-        .listener = {take_profile},
+        .listener.take = take_profile,
         .signals = {-1, on_signal},
         .window = {-1, on_window},
         .keys = {STDIN_FILENO, on_keys},

@@ -152,6 +152,7 @@ void binary_close(struct binary *binary)
     root_release(binary->root);
     ARRAY_FREE(binary->unnamed);
     ARRAY_FREE(binary->rough);
+    ARRAY_FREE(binary->reaches);
     free(binary->path);
     free(binary);
 }

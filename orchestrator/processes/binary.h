@@ -24,6 +24,12 @@ struct root {
     int fd;
 };
 
+/* File offsets that have the name of this location. */
+struct reach {
+    u64 start, end;
+    u32 location;
+};
+
 struct binary {
     u32 id; /* the `module` of code ranges */
     u32 references;
@@ -36,7 +42,8 @@ struct binary {
     u64 unused_since;
     ARRAY(u32) unnamed; /* locations in it that have yet to be named */
     ARRAY(u32) rough;   /* those that were named without its DWARF, or before its debug file came */
-    u64 dwarf_again_at;
+    ARRAY(struct reach) reaches;
+    u64 dwarf_again_at; /* 0 until it is known to have DWARF */
     u32 helper_crashes;
     u32 failed_inspections;
     /* Tickets for a debug file that the naming under way, and the last one, lacked; or 0. */

@@ -11,7 +11,7 @@
  * the old rules. So for this long the new code is withheld from the sampler: any frame that it
  * still finds there is stale, and a program that swaps libraries all the time is walked by helpers.
  */
-#define WITHHOLDING_TIME (2 * SECOND)
+#define WITHHOLDING_TIME (5 * SECOND)
 
 /* A file as a mapping names it. A forked child shares its parent's. */
 struct mapped_file {

@@ -1,40 +1,98 @@
+/*
+ * Each frame of each sample is looked up here, on cold caches. So entries lie close together in the
+ * order that they came, and a slot holds some bits of the hash beside the entry's address.
+ */
 #include "orchestrator/profile/interner.h"
 
-static struct interned *find_hashed(const struct interner *interner, const void *key, size_t size,
-                                    unsigned hash)
+#define ADDRESS_MASK ((1UL << 48) - 1)
+#define SLOTS_MIN 16
+#define BLOCK_BYTES_MIN 256
+#define BLOCK_BYTES_MAX (64 * KIB)
+
+struct interner_block {
+    struct interner_block *previous;
+    size_t size;
+    size_t used;
+    _Alignas(struct interned) u8 bytes[];
+};
+
+/* The key's slot, or the empty one that it would take. */
+static u64 *slot_of(const struct interner *interner, const void *key, size_t size, u64 hash)
 {
-    struct interned *entry;
-    HASH_FIND_BYHASHVALUE(hh, interner->table, key, size, hash, entry);
-    return entry;
+    for (size_t at = hash;; at++) {
+        u64 *slot = &interner->slots[at & (interner->slot_count - 1)];
+        const struct interned *entry = (const void *)(*slot & ADDRESS_MASK);
+        if (!entry || ((*slot ^ hash) <= ADDRESS_MASK && entry->size == size &&
+                       memcmp(entry->key, key, size) == 0))
+            return slot;
+    }
+}
+
+static u64 slot_for(const struct interned *entry, u64 hash)
+{
+    return (hash & ~ADDRESS_MASK) | (u64)entry;
+}
+
+static void add_slots(struct interner *interner)
+{
+    free(interner->slots);
+    interner->slot_count = GREATER(interner->slot_count * 2, SLOTS_MIN);
+    interner->slots = allocate(interner->slot_count * sizeof(*interner->slots));
+    ARRAY_FOREACH(each, interner->entries) {
+        const struct interned *entry = *each;
+        u64 hash = XXH3_64bits(entry->key, entry->size);
+        *slot_of(interner, entry->key, entry->size, hash) = slot_for(entry, hash);
+    }
+}
+
+static struct interned *new_entry(struct interner *interner, size_t key_size)
+{
+    size_t size = sizeof(struct interned) + key_size + -key_size % _Alignof(struct interned);
+    struct interner_block *block = interner->block;
+    if (!block || block->size - block->used < size) {
+        size_t room = block ? LESSER(block->size * 2, BLOCK_BYTES_MAX) : BLOCK_BYTES_MIN;
+        room = GREATER(room, size);
+        block = allocate(sizeof(*block) + room);
+        *block = (struct interner_block){.previous = interner->block, .size = room};
+        interner->block = block;
+    }
+    block->used += size;
+    return (struct interned *)(block->bytes + block->used - size);
 }
 
 struct interned *interner_find(const struct interner *interner, const void *key, size_t size)
 {
-    unsigned hash;
-    HASH_VALUE(key, size, hash);
-    return find_hashed(interner, key, size, hash);
+    if (!interner->slots)
+        return NULL;
+    return (struct interned *)(*slot_of(interner, key, size, XXH3_64bits(key, size)) &
+                               ADDRESS_MASK);
 }
 
 struct interned *interner_add(struct interner *interner, const void *key, size_t size)
 {
-    unsigned hash;
-    HASH_VALUE(key, size, hash);
-    struct interned *entry = find_hashed(interner, key, size, hash);
-    if (entry)
-        return entry;
+    if (interner->entries.count >= interner->slot_count / 4 * 3)
+        add_slots(interner);
+    u64 hash = XXH3_64bits(key, size);
+    u64 *slot = slot_of(interner, key, size, hash);
+    if (*slot)
+        return (struct interned *)(*slot & ADDRESS_MASK);
 
-    entry = allocate(sizeof(*entry) + size);
+    struct interned *entry = new_entry(interner, size);
     entry->index = interner_count(interner);
+    entry->size = (u32)size;
     memcpy(entry->key, key, size);
-    HASH_ADD_KEYPTR_BYHASHVALUE(hh, interner->table, entry->key, size, hash, entry);
     ARRAY_PUSH(interner->entries, entry);
+    *slot = slot_for(entry, hash);
     return entry;
 }
 
 void interner_done(struct interner *interner)
 {
-    HASH_CLEAR(hh, interner->table);
-    ARRAY_FOREACH(entry, interner->entries)
-        free(*entry);
-    ARRAY_FREE(interner->entries);
+    for (struct interner_block *block = interner->block, *previous; block; block = previous) {
+        previous = block->previous;
+        free(block);
+    }
+    free(interner->slots);
+    free((void *)interner->entries.items);
+    *interner = (struct interner){0};
 }

@@ -4,15 +4,17 @@
 #include "native/base/hash.h"
 
 struct interned {
-    UT_hash_handle hh;
     u64 value; /* the caller's; starts at 0 */
     u32 index;
+    u32 size;
     _Alignas(u64) u8 key[];
 };
 
 /* All zeroes is an empty one. Entries never move. */
 struct interner {
-    struct interned *table;
+    u64 *slots;
+    size_t slot_count;
+    struct interner_block *block;
     ARRAY(struct interned *) entries;
 };
 
@@ -33,7 +35,7 @@ static inline const void *interner_key(const struct interner *interner, u32 inde
 
 static inline size_t interner_key_size(const struct interner *interner, u32 index)
 {
-    return interner->entries.items[index]->hh.keylen;
+    return interner->entries.items[index]->size;
 }
 
 static inline u64 interner_value(const struct interner *interner, u32 index)

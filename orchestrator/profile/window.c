@@ -84,7 +84,7 @@ static enum sample_kind add_sample(struct conversion *conversion, const struct i
     const u32 *locations = (const void *)(entry->key + STACK_HEAD_BYTES);
     conversion->frames.count = 0;
     ARRAY_PUSH(conversion->frames, 0); /* room for a wait's marker */
-    for (size_t i = 0; i < (entry->hh.keylen - STACK_HEAD_BYTES) / sizeof(u32); i++)
+    for (size_t i = 0; i < (entry->size - STACK_HEAD_BYTES) / sizeof(u32); i++)
         push_frames(conversion, locations[i]);
 
     struct label labels[SAMPLE_LABELS_MAX + 1];

@@ -113,7 +113,7 @@ static u32 ring_bytes(const struct bpf *bpf, const struct sampling *sampling)
     return bytes;
 }
 
-static int load(struct bpf *bpf, const struct sampling *sampling, u64 namespace_inode)
+static int load(struct bpf *bpf, const struct sampling *sampling, const struct stat *namespace)
 {
     const struct selection *selection = sampling->selection;
     /* Before Linux 5.11, maps count as locked memory. */
@@ -123,8 +123,9 @@ static int load(struct bpf *bpf, const struct sampling *sampling, u64 namespace_
     if (!program)
         return or_errno(-1);
     program->rodata->settings = (struct sampler_settings){
-        .namespace_inode = namespace_inode,
-        .in_first_namespace = namespace_inode == FIRST_NAMESPACE_INODE,
+        .namespace_device = namespace->st_dev,
+        .namespace_inode = namespace->st_ino,
+        .in_first_namespace = namespace->st_ino == FIRST_NAMESPACE_INODE,
         .selection = selection->kind,
         .cgroup_id = selection->cgroup_id,
         .cgroup_hierarchy = selection->cgroup_hierarchy,
@@ -226,7 +227,7 @@ static int open_bpf(const struct sampling *sampling, struct sampler_listener *li
     bpf->cpu_count = (size_t)cpu_count;
     bpf->pieces = allocate(bpf->cpu_count * sizeof(*bpf->pieces));
 
-    int r = load(bpf, sampling, namespace.st_ino);
+    int r = load(bpf, sampling, &namespace);
     if (r == 0)
         r = connect_to_program(bpf, sampling->selection);
     if (r < 0)

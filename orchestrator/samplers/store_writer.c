@@ -90,6 +90,7 @@ void store_forget_named(struct store *store)
 {
     memset(store->named_filter, 0, sizeof(store->named_filter));
     store->named_count = 0;
+    __atomic_add_fetch(&store->named_epoch, 1, __ATOMIC_RELEASE);
 }
 
 void store_mark_named(struct store *store, u32 scope, u64 key)

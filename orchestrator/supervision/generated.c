@@ -177,3 +177,12 @@ void generated_ask(struct supervisor *supervisor, u64 now, enum generated_urgenc
             forget(jit);
     }
 }
+
+bool generated_is_followed(const struct supervisor *supervisor)
+{
+    const struct jit *jit;
+    DL_FOREACH(supervisor->jits, jit)
+        if (jit->fd >= 0)
+            return true;
+    return false;
+}

@@ -14,7 +14,8 @@
 #include "orchestrator/supervision/loop.h"
 #include "orchestrator/supervision/questions.h"
 
-#define IDLE_TIME (30 * SECOND)
+/* To start one costs as much as hundreds of samples. */
+#define IDLE_TIME (300 * SECOND)
 #define REPLY_TIME (15 * SECOND)
 /* A binary may come with gigabytes of DWARF. */
 #define NATIVE_NAMING_TIME (120 * SECOND)

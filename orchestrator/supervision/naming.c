@@ -13,6 +13,7 @@
 #include "orchestrator/debuginfod/debuginfod.h"
 #include "orchestrator/profile/gaps.h"
 #include "orchestrator/samplers/store_writer.h"
+#include "orchestrator/supervision/reaches.h"
 #include "orchestrator/supervision/state.h"
 
 /* A function that could not be read may be in a later sample, or in another process. */
@@ -60,8 +61,14 @@ static void take_names(struct naming *naming, struct message *reply, struct fram
 {
     struct catalog *catalog = naming->catalog;
     struct frame frame;
-    for (size_t index; part_take_frame(reply, &index, &frame) && index < naming->locations.count;)
+    struct binary *binary = catalog == naming->supervisor->catalog ? naming->binary : NULL;
+    for (size_t index; part_take_frame(reply, &index, &frame) && index < naming->locations.count;) {
         catalog_name(catalog, naming->locations.items[index], &frame);
+        if (binary)
+            reaches_note(binary, catalog, naming->locations.items[index], &frame);
+    }
+    if (binary)
+        reaches_sort(binary);
     ARRAY_FOREACH(number, naming->locations) {
         catalog_location(catalog, *number)->asked = false;
         catalog_name_for_now(catalog, *number, &stand_in);
@@ -193,6 +200,11 @@ static void on_download_ended(struct download_waiter *waiter, bool has_come)
         end_addresses(naming);
 }
 
+static bool may_read_dwarf(const struct supervisor *supervisor, const struct binary *binary)
+{
+    return clock_now() >= binary->dwarf_again_at || supervisor->open.number == 0;
+}
+
 /* Takes `numbers`. `binary` is NULL for the kernel. */
 static void ask_for_addresses(struct supervisor *supervisor, struct binary *binary, u32 *numbers,
                               size_t count)
@@ -205,14 +217,32 @@ static void ask_for_addresses(struct supervisor *supervisor, struct binary *bina
     naming->waiter.wake = on_download_ended;
     if (binary) {
         naming->binary = binary_hold(binary);
-        naming->may_read_dwarf =
-            clock_now() >= binary->dwarf_again_at || supervisor->open.number == 0;
+        naming->may_read_dwarf = may_read_dwarf(supervisor, binary);
     }
     submit_addresses(naming);
 }
 
+static void name_within_reaches(struct catalog *catalog, struct binary *binary)
+{
+    size_t kept = 0;
+    ARRAY_FOREACH(number, binary->unnamed) {
+        if (!reaches_name(binary, catalog, *number)) {
+            binary->unnamed.items[kept++] = *number;
+            continue;
+        }
+        struct location *location = catalog_location(catalog, *number);
+        location->asked = false;
+        location->stand_in = binary->dwarf_again_at != 0;
+        if (location->stand_in)
+            ARRAY_PUSH(binary->rough, *number);
+    }
+    binary->unnamed.count = kept;
+}
+
 void naming_ask_native(struct supervisor *supervisor, struct binary *binary)
 {
+    if (!binary->download && !(binary->dwarf_again_at && may_read_dwarf(supervisor, binary)))
+        name_within_reaches(supervisor->catalog, binary);
     if (binary->rough.count > 0 && clock_now() >= binary->dwarf_again_at &&
         !debuginfod_is_pending(binary->download)) {
         ARRAY_FOREACH(number, binary->rough)

@@ -40,6 +40,8 @@ struct supervisor {
     struct process_events *events;
     struct process_event_listener event_listener;
     struct watch tick;
+    u64 tick_length;
+    u64 window_length;
     u64 period;
     bool selects_pids;
     bool on_cpu, off_cpu;
@@ -153,3 +155,5 @@ enum generated_urgency {
     GENERATED_FINALLY, /* what cannot be named now never will be */
 };
 void generated_ask(struct supervisor *supervisor, u64 now, enum generated_urgency urgency);
+/* Whether some JIT's file is being read, whose addresses may soon be reused. */
+bool generated_is_followed(const struct supervisor *supervisor);

@@ -6,8 +6,11 @@
 #include "orchestrator/supervision/state.h"
 #include "orchestrator/supervision/worker.h"
 
-/* Samples that wake no one are read this often. */
-#define TICK (500 * MILLISECOND)
+/* Samples that wake no one are read at each tick. A tick costs far more than a sample. */
+#define TICK_MIN (500 * MILLISECOND)
+#define TICK_MAX (3 * SECOND)
+#define TICKS_A_WINDOW 5
+_Static_assert(TICK_MAX < WITHHOLDING_TIME, "we must hear of replaced code in time");
 /* How long the end waits for a worker on a stalled file system. */
 #define WORKER_PATIENCE (5 * SECOND)
 
@@ -113,6 +116,21 @@ static void close_spare_binaries(struct supervisor *supervisor, u64 now)
     }
 }
 
+static void set_pace(struct supervisor *supervisor)
+{
+    u64 length = generated_is_followed(supervisor) ? 0 : supervisor->window_length / TICKS_A_WINDOW;
+    length = LESSER(GREATER(length, TICK_MIN), TICK_MAX);
+    if (length != supervisor->tick_length)
+        (void)loop_set_timer(&supervisor->tick, length);
+    supervisor->tick_length = length;
+}
+
+void supervisor_expect_windows(struct supervisor *supervisor, u64 length)
+{
+    supervisor->window_length = length;
+    set_pace(supervisor);
+}
+
 static void on_tick(struct watch *watch)
 {
     struct supervisor *supervisor = CONTAINER_OF(watch, struct supervisor, tick);
@@ -121,11 +139,14 @@ static void on_tick(struct watch *watch)
     supervisor_drain(supervisor);
     waits_count_ended(supervisor);
     verdicts_tick(supervisor, now);
-    processes_sweep(&supervisor->processes, now - TICK / 4);
+    processes_sweep(&supervisor->processes, now - TICK_MIN / 4);
     generated_ask(supervisor, now, GENERATED_WHEN_DUE);
     close_spare_binaries(supervisor, now);
     helpers_tick(now);
     debuginfod_tick(now);
+    set_pace(supervisor);
+    if (supervisor->listener->tick)
+        supervisor->listener->tick(supervisor->listener, now);
 }
 
 int supervisor_check_proc(void)
@@ -164,6 +185,7 @@ int supervisor_start(const struct sampling *sampling, struct profile_listener *l
     AUTO(supervisor) *supervisor = NEW(struct supervisor);
     supervisor->listener = listener;
     supervisor->policy_version = 1;
+    supervisor->tick_length = TICK_MIN;
     supervisor->on_cpu = sampling->on_cpu;
     supervisor->off_cpu = sampling->off_cpu;
     supervisor->sampler_listener = (struct sampler_listener){
@@ -181,7 +203,7 @@ int supervisor_start(const struct sampling *sampling, struct profile_listener *l
     supervisor->events = supervisor->sampler->events;
     r = workers_start();
     if (r == 0)
-        r = loop_watch_timer(&supervisor->tick, TICK);
+        r = loop_watch_timer(&supervisor->tick, TICK_MIN);
     if (r < 0)
         return log_error(r, "cannot set up the event loop: %m; raise `ulimit -n` and `ulimit -u`");
 
@@ -241,6 +263,7 @@ static void settle(const bool *hurry)
 void supervisor_finish(struct supervisor *supervisor, const bool *hurry)
 {
     (void)supervisor_set_frequency(supervisor, 0);
+    supervisor_expect_windows(supervisor, 0);
     u64 now = clock_now();
     supervisor_drain(supervisor);
     settle(hurry);

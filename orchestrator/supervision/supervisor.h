@@ -19,6 +19,8 @@ struct supervisor_counts {
 struct profile_listener {
     /* Takes the profile of a closed window. */
     void (*take)(struct profile_listener *listener, struct profile *profile);
+    /* May be NULL. For what must be done every few seconds, and is not worth a timer's cost. */
+    void (*tick)(struct profile_listener *listener, u64 now);
 };
 
 struct supervisor;
@@ -34,6 +36,9 @@ DEFINE_AUTO(supervisor)
 
 /* 0 pauses sampling. Weights keep the totals true across a change. Logs its errors. */
 int supervisor_set_frequency(struct supervisor *supervisor, u32 frequency);
+
+/* With longer windows, samples are read in larger batches. */
+void supervisor_expect_windows(struct supervisor *supervisor, u64 length);
 
 /* What the policy points to must live until the next call. */
 void supervisor_set_policy(struct supervisor *supervisor, const struct policy *policy);

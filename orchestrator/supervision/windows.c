@@ -30,8 +30,10 @@ static void start_generation(struct supervisor *supervisor)
     supervisor->catalog = windows_catalog(supervisor, supervisor->generation);
     catalog_done(supervisor->catalog);
     catalog_init(supervisor->catalog, previous);
-    for (struct binary *binary = binaries_first(); binary; binary = binaries_next(binary))
+    for (struct binary *binary = binaries_first(); binary; binary = binaries_next(binary)) {
         ARRAY_FREE(binary->rough);
+        ARRAY_FREE(binary->reaches);
+    }
     store_forget_named(supervisor->store);
 }
 

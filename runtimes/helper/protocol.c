@@ -23,6 +23,7 @@ struct frame_numbers {
     u64 address;
     u32 line;
     u32 first_line;
+    u32 reach_before, reach_after;
     u32 kind;
     u16 tier;
     u16 inlined;
@@ -125,6 +126,8 @@ void part_put_frame(struct buffer *body, size_t index, const struct frame *frame
         .address = frame->address,
         .line = frame->line,
         .first_line = frame->first_line,
+        .reach_before = frame->reach_before,
+        .reach_after = frame->reach_after,
         .kind = frame->kind,
         .tier = (u16)frame->tier,
         .inlined = frame->inlined,
@@ -186,6 +189,8 @@ bool part_take_frame(struct message *message, size_t *ret_index, struct frame *r
         .address = numbers.address,
         .line = numbers.line,
         .first_line = numbers.first_line,
+        .reach_before = numbers.reach_before,
+        .reach_after = numbers.reach_after,
         .kind = numbers.kind,
         .tier = numbers.tier,
         .inlined = numbers.inlined != 0,

@@ -133,11 +133,8 @@ ROUTINE int java_call_stub_step(void)
     return java_leave_to_native(walk);
 }
 
-INLINE int java_stack_step(void)
+INLINE int java_stack_step(struct walk *walk)
 {
-    struct walk *walk = walk_current();
-    if (!walk)
-        return WALK_UNREADABLE;
     const struct java_layout *layout = java_layout_of(walk);
     struct java_progress *progress = java_progress_of(walk);
     u64 pc = walk->cursor.pc;
@@ -151,7 +148,7 @@ INLINE int java_stack_step(void)
         /* Java is called only from generated code. */
         if (callee_is_java)
             return WALK_BAD_RUNTIME_FRAME;
-        int status = native_step();
+        int status = native_step(walk);
         bool is_stuck = status == WALK_NO_RULE || status == WALK_NOT_CODE;
         return is_stuck && java_resume_at_anchor() ? WALK_ON : status;
     }

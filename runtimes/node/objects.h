@@ -27,6 +27,7 @@ struct node_progress {
     u64 script; /* of the frame before, which is most often this frame's too */
     u64 script_id;
     u64 live_frame; /* the interpreter's registers still describe this frame */
+    u64 bytecode_map;
 };
 
 /* A pointer to an object is its address plus one. */
@@ -50,10 +51,15 @@ INLINE s32 node_integer(u64 word)
     return (s32)(word >> 32);
 }
 
+INLINE u16 node_type_in(u64 map)
+{
+    u64 word = node_field(map, NODE_MAP_WORDS);
+    return word ? (u16)(word >> (NODE_MAP_TYPE - NODE_MAP_WORDS) * 8) : NODE_NO_TYPE;
+}
+
 INLINE u16 node_type_of(u64 object)
 {
-    u64 word = node_field(node_field(object, 0), NODE_MAP_WORDS);
-    return word ? (u16)(word >> (NODE_MAP_TYPE - NODE_MAP_WORDS) * 8) : NODE_NO_TYPE;
+    return node_type_in(node_field(object, 0));
 }
 
 /*

@@ -26,22 +26,28 @@ enum node_place {
 };
 
 /* An isolate whose code lies far from the binary maps the builtins again, next to that code. */
-ROUTINE u64 node_place_of(u64 pc)
+ROUTINE u64 node_place_outside_binary(u64 pc)
 {
     struct walk *walk = walk_current();
     if (!walk)
         return NODE_IN_NATIVE;
     const struct node_layout *layout = walk_layout(walk);
-    u64 offset = pc - layout->builtins.start;
-    if (offset >= layout->builtins.size && pc - layout->text_start >= layout->text_size) {
-        const struct code_range *range = walk_find_range(walk, pc);
-        if (range && range->module == MODULE_ANONYMOUS)
-            return NODE_IN_GENERATED;
-        if (!range || range->module != layout->module)
-            return NODE_IN_NATIVE;
-        offset = pc - range->start + range->file_offset - layout->builtins.file_offset;
-    }
+    const struct code_range *range = walk_find_range(walk, pc);
+    if (range && range->module == MODULE_ANONYMOUS)
+        return NODE_IN_GENERATED;
+    if (!range || range->module != layout->module)
+        return NODE_IN_NATIVE;
+    u64 offset = pc - range->start + range->file_offset - layout->builtins.file_offset;
     return offset < layout->builtins.size ? NODE_IN_BUILTINS + offset : NODE_IN_NATIVE;
+}
+
+INLINE u64 node_place_of(const struct node_layout *layout, u64 pc)
+{
+    u64 offset = pc - layout->builtins.start;
+    if (offset < layout->builtins.size)
+        return NODE_IN_BUILTINS + offset;
+    return pc - layout->text_start < layout->text_size ? NODE_IN_NATIVE
+                                                       : node_place_outside_binary(pc);
 }
 
 /* Emits the code at `pc` for what it is itself, whatever function's frame it may be running on. */
@@ -82,6 +88,16 @@ INLINE u64 node_shared_of(const struct node_layout *layout, u64 function)
     return node_field(function, layout->offsets.function_shared);
 }
 
+INLINE bool node_is_bytecode(struct walk *walk, u64 object)
+{
+    struct node_progress *progress = (void *)walk->cursor.remembered;
+    u64 map = node_field(object, 0);
+    if (map != progress->bytecode_map &&
+        node_type_in(map) == ((const struct node_layout *)walk_layout(walk))->types.bytecode)
+        progress->bytecode_map = map;
+    return map && map == progress->bytecode_map;
+}
+
 /* The interpreter's offset in the frame at `fp`, from the tagged bytecode array; else 0. */
 ROUTINE u64 node_bytecode_offset(u64 fp)
 {
@@ -93,12 +109,12 @@ ROUTINE u64 node_bytecode_offset(u64 fp)
     u64 slot = fp - layout->offsets.frame_bytecode;
     if (slot <= walk->cursor.registers[REGISTER_SP])
         return 0;
-    u64 bytecode = walk_stack_word(slot);
-    u64 saved = walk_stack_word(slot - WORD_BYTES);
+    u64 bytecode = walk_hot_stack_word(walk, slot);
+    u64 saved = walk_hot_stack_word(walk, slot - WORD_BYTES);
     u64 first = layout->offsets.bytecode_body - 1UL;
     /* The check on entry to a function stands one before its first bytecode. */
     if (!node_is_integer(saved) || (saved >> 32) + 1 - first >= NODE_BYTECODE_OFFSET_MAX - first ||
-        node_type_of(bytecode) != layout->types.bytecode)
+        !node_is_bytecode(walk, bytecode))
         return 0;
     /* The slot is brought up to date only for calls. */
     u64 live = walk->cursor.registers[NODE_OFFSET_REGISTER];
@@ -120,7 +136,7 @@ ROUTINE int node_emit_function(u64 function, u64 fp, u64 pc)
     frame.key = node_function_key(frame.address);
     u64 offset = fp ? node_bytecode_offset(fp) : 0;
     if (frame.key) {
-        u64 bytecode = offset ? walk_stack_word(fp - layout->offsets.frame_bytecode) : 0;
+        u64 bytecode = offset ? walk_hot_stack_word(walk, fp - layout->offsets.frame_bytecode) : 0;
         frame.key = node_frame_key(frame.key, bytecode, pc);
         frame.position = node_position(offset, pc);
     } else if (offset && !pc) {
@@ -145,9 +161,9 @@ INLINE void node_emit_frame(struct walk *walk, u64 fp, u64 pc, u64 place)
 {
     const struct node_layout *layout = walk_layout(walk);
     const struct node_markers *markers = &layout->markers;
-    u64 marker = walk_stack_word(fp - NODE_FRAME_CONTEXT);
+    u64 marker = walk_hot_stack_word(walk, fp - NODE_FRAME_CONTEXT);
     if (node_is_object(marker)) {
-        if (node_emit_function(walk_stack_word(fp - NODE_FRAME_FUNCTION), fp,
+        if (node_emit_function(walk_hot_stack_word(walk, fp - NODE_FRAME_FUNCTION), fp,
                                place == NODE_IN_GENERATED ? pc : 0))
             return;
     } else if (!walk->cursor.interrupted &&
@@ -164,7 +180,9 @@ INLINE void node_emit_frame(struct walk *walk, u64 fp, u64 pc, u64 place)
 
 ROUTINE int node_is_return_address(u64 word)
 {
-    return node_follows_call(word) && node_place_of(word) != NODE_IN_NATIVE;
+    struct walk *walk = walk_current();
+    return walk && node_follows_call(word) &&
+           node_place_of(walk_layout(walk), word) != NODE_IN_NATIVE;
 }
 
 /* Moves to the caller of a builtin that has no frame and runs on a function's. */
@@ -246,15 +264,11 @@ INLINE int node_interrupted_step(struct walk *walk, u64 place)
     return walk->faulted ? WALK_UNREADABLE : WALK_ON;
 }
 
-ROUTINE int node_stack_step(void)
+ROUTINE int node_frame_step(u64 pc, u64 place)
 {
     struct walk *walk = walk_current();
     if (!walk)
         return WALK_UNREADABLE;
-    u64 pc = walk->cursor.pc - (walk->cursor.interrupted ? 0 : 1);
-    u64 place = node_place_of(pc);
-    if (place == NODE_IN_NATIVE)
-        return WALK_DECLINED;
     if (!cursor_knows(&walk->cursor, REGISTER_FP))
         return WALK_NO_RULE;
 
@@ -267,6 +281,13 @@ ROUTINE int node_stack_step(void)
     }
     walk->faulted = false;
     return leave_by_frame_pointer(walk);
+}
+
+INLINE int node_stack_step(struct walk *walk)
+{
+    u64 pc = walk->cursor.pc - (walk->cursor.interrupted ? 0 : 1);
+    u64 place = node_place_of(walk_layout(walk), pc);
+    return place == NODE_IN_NATIVE ? WALK_DECLINED : node_frame_step(pc, place);
 }
 
 INLINE int node_heap_step(void)

@@ -236,20 +236,24 @@ ROUTINE int php_heap_step(void)
     return WALK_ON;
 }
 
-/* Only code that was made at run time, and the bottom of a fiber's stack, need PHP's help. */
-ROUTINE int php_stack_step(void)
+ROUTINE int php_outside_step(void)
 {
     struct walk *walk = walk_current();
     if (!walk)
         return WALK_UNREADABLE;
-    const struct php_layout *layout = walk_layout(walk);
-    if (php_within(&layout->code, walk->cursor.pc))
-        return php_at_fiber_root(&walk->cursor) ? WALK_WHOLE : WALK_DECLINED;
-
     union unwind_rule rule;
     if (walk_find_rule(walk, walk->cursor.pc - !walk->cursor.interrupted, &rule) != WALK_ON ||
         rule.kind != RULE_FRAME_POINTER)
         return WALK_DECLINED;
     int status = php_leave_pattern();
     return status == WALK_DECLINED ? php_leave_jit_code() : status;
+}
+
+/* Only code that was made at run time, and the bottom of a fiber's stack, need PHP's help. */
+INLINE int php_stack_step(struct walk *walk)
+{
+    const struct php_layout *layout = walk_layout(walk);
+    if (!php_within(&layout->code, walk->cursor.pc))
+        return php_outside_step();
+    return php_at_fiber_root(&walk->cursor) ? WALK_WHOLE : WALK_DECLINED;
 }

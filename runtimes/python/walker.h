@@ -119,7 +119,7 @@ ROUTINE int python_heap_step(void)
     return python_end_group(cframe);
 }
 
-INLINE int python_stack_step(void)
+INLINE int python_stack_step(UNUSED struct walk *walk)
 {
     return WALK_DECLINED;
 }

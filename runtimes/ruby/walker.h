@@ -148,6 +148,20 @@ ROUTINE int ruby_is_written_in(u64 iseq, u64 definition)
     return ruby_read_body(walk, outermost) && scratch_u8(walk, RUBY_BODY_TYPE) != RUBY_METHOD_CODE;
 }
 
+/* Within one process, a method's key holds a number that no other method ever gets. */
+INLINE u64 ruby_origin_of(struct walk *walk, const struct raw_frame *frame)
+{
+    if (frame->type != RUBY_METHOD)
+        return frame->address ? ruby_origin(frame->address) : 0;
+    u64 key = hash_mix(frame->key, walk->cursor.process);
+    u64 origin = walk_recall(walk, key);
+    if (!origin) {
+        origin = ruby_origin(frame->address);
+        walk_memorise(walk, key, origin);
+    }
+    return origin;
+}
+
 /* Takes its environment in the scratch area. False if the frame makes no sense. */
 ROUTINE int ruby_emit_frame(u32 type, u64 iseq, u64 pc, u32 may_be_half_made)
 {
@@ -177,7 +191,8 @@ ROUTINE int ruby_emit_frame(u32 type, u64 iseq, u64 pc, u32 may_be_half_made)
     };
     if (!frame.key)
         return false;
-    frame.key |= hash_mix(0, is_made ? walk->cursor.process : ruby_origin(iseq)) & RUBY_KEY_ORIGIN;
+    u64 origin = is_made ? walk->cursor.process : ruby_origin_of(walk, &frame);
+    frame.key |= hash_mix(0, origin) & RUBY_KEY_ORIGIN;
     (void)walk_emit(walk, &frame);
     return true;
 }
@@ -236,12 +251,23 @@ ROUTINE int ruby_heap_step(void)
     return WALK_ON;
 }
 
-/* The dispatch loop and compiled code get no frames: the Ruby frames say what they were running. */
-ROUTINE int ruby_stack_step(void)
+ROUTINE int ruby_pass_frame(u64 address, u32 dispatches)
 {
     struct walk *walk = walk_current();
     if (!walk)
         return WALK_UNREADABLE;
+    union unwind_rule rule;
+    enum walk_status status = walk_find_rule(walk, address, &rule);
+    if (status != WALK_ON)
+        return status;
+    if (dispatches)
+        return native_follow_rule(rule.bits);
+    return rule.kind == RULE_FRAME_POINTER ? ruby_leave_compiled_code() : WALK_DECLINED;
+}
+
+/* The dispatch loop and compiled code get no frames: the Ruby frames say what they were running. */
+INLINE int ruby_stack_step(struct walk *walk)
+{
     const struct ruby_layout *layout = walk_layout(walk);
     /* What a fiber's first function would return to. */
     if (!walk->cursor.pc && !walk->cursor.interrupted)
@@ -251,12 +277,5 @@ ROUTINE int ruby_stack_step(void)
     if (!dispatches &&
         (!layout->offsets.frame_jit_return || ruby_is_within(&layout->text, address)))
         return WALK_DECLINED;
-
-    union unwind_rule rule;
-    enum walk_status status = walk_find_rule(walk, address, &rule);
-    if (status != WALK_ON)
-        return status;
-    if (dispatches)
-        return native_follow_rule(rule.bits);
-    return rule.kind == RULE_FRAME_POINTER ? ruby_leave_compiled_code() : WALK_DECLINED;
+    return ruby_pass_frame(address, dispatches);
 }

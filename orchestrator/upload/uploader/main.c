@@ -59,6 +59,7 @@ int main(int argc, char **argv)
     if (host_identify(&host) < 0 || curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK ||
         sandbox_enter(SANDBOX_UPLOADER) < 0)
         return EXIT_FAILURE;
+    memory_shed_start_up();
 
     for (int socket; (socket = descriptor_receive(CHILD_FIRST_FD)) >= 0;) {
         struct session *session = NEW(struct session);

@@ -1,0 +1,61 @@
+/*
+ * A cache of what is dear to work out again: unwind rules, above all. A sample runs on cold caches,
+ * and a thread's outer frames are mostly those of its last sample. So memos lie in the order in
+ * which they were made, and the one after the last hit is tried before the index.
+ */
+#pragma once
+
+#include "bpf/state.h"
+
+#define MEMOS_MAX 8192
+#define MEMO_INDEX_SLOTS 16384
+
+/* `check` is the hash xor the value, so a memo that two CPUs tore is just a miss. */
+struct memo {
+    u64 check;
+    u64 value;
+};
+
+static struct memo memos[MEMOS_MAX] __attribute__((aligned(64)));
+static u16 memo_index[MEMO_INDEX_SLOTS];
+static u32 memo_head;
+
+/* `kind` keeps apart the keys of different callers. */
+enum memo_kind {
+    MEMO_RULE,
+    MEMO_NAMED,
+    MEMO_RUNTIME,
+};
+
+INLINE u64 memo_hash(enum memo_kind kind, u32 scope, u64 key)
+{
+    return hash_mix(((u64)scope << 32 | kind) * 0x9e3779b97f4a7c15, key);
+}
+
+INLINE u64 memo_at(u64 at, u64 hash)
+{
+    OPAQUE(at);
+    const volatile struct memo *memo = &memos[at % MEMOS_MAX];
+    u64 value = memo->value;
+    return (memo->check ^ value) == hash ? value : 0;
+}
+
+/* The value, or 0. */
+INLINE u64 memo_find(struct capture *capture, u64 hash)
+{
+    u32 at = capture->next_memo;
+    u64 value = memo_at(at, hash);
+    if (!value) {
+        at = memo_index[index_set(hash, MEMO_INDEX_SLOTS)];
+        value = memo_at(at, hash);
+    }
+    capture->next_memo = at + 1;
+    return value;
+}
+
+INLINE void memo_add(u64 hash, u64 value)
+{
+    u32 at = memo_head++ % MEMOS_MAX;
+    memos[at] = (struct memo){.check = hash ^ value, .value = value};
+    memo_index[index_set(hash, MEMO_INDEX_SLOTS)] = (u16)at;
+}
