@@ -162,3 +162,28 @@ def test_a_second_agent_on_the_same_folder_is_refused(host):
     result = run(STACKWEAVE, "agent", *arguments, check=False)
     assert result.returncode == 1
     assert str(host.state) in result.stderr
+
+
+def test_addresses_that_come_in_later_windows_get_their_own_functions(host):
+    python = "/usr/bin/python3.11"
+    host.start_agent("frequency = 997\nwindow = 1\n")
+    host.run_all(host.start(python, "-B", WORKLOADS / "python/shares.py", 4))
+    frames = {
+        frame
+        for sample in host.stop_agent()
+        for frame in sample.frames
+        if frame.module == python and not frame.name.endswith("@plt")
+    }
+    symbols = run("nm", "-D", "-S", "--defined-only", python).stdout
+    tables = run("readelf", "--debug-dump=frames", python).stdout
+    extents = {
+        name: (int(start, 16), int(start, 16) + int(size, 16))
+        for start, size, name in re.findall(r"(\w{16}) (\w{16}) T (\w+)", symbols)
+    }
+    exported = {start for start, _ in extents.values()}
+    for start, end in re.findall(r"pc=(\w+)\.\.(\w+)", tables):
+        if int(start, 16) not in exported:
+            extents[f"[python3.11+{int(start, 16):#x}]"] = int(start, 16), int(end, 16)
+    assert len(frames) > 2 * len({frame.name for frame in frames})
+    for frame in frames:
+        assert frame.address in range(*extents[frame.name]), frame
