@@ -78,4 +78,4 @@ build/unit/%: build/sanitized/tests/unit/%.o build/sanitized/libstackweave.a
 test-unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do $$test; done
 
-include tests/lint/targets.mk tests/packaging/targets.mk
+include tests/fuzz/targets.mk tests/lint/targets.mk tests/packaging/targets.mk

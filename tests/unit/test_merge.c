@@ -92,26 +92,77 @@ static void test_known_merges(UNUSED void **state)
     }
 }
 
-/* Takes a true stack apart into its two lists, and expects the merge to give it back. */
+struct true_stack {
+    char whole[64], stack[16], heap[64];
+};
+
+/* Makes up a stack in which no frame comes twice, and takes it apart into its two lists. */
+static struct true_stack true_stack(unsigned *seed)
+{
+    struct true_stack made = {"", "", ""};
+    size_t depth = 1 + (size_t)rand_r(seed) % 9, heap_at = 0, whole_at = 0;
+    bool anchored = rand_r(seed) % 2;
+    char next = 'a';
+    for (size_t i = 0; i < depth; i++) {
+        if (i == depth - 1 || rand_r(seed) % 2) {
+            made.stack[i] = made.whole[whole_at++] = (char)('F' + i);
+            continue;
+        }
+        made.stack[i] = 'E';
+        for (int frames = 1 + rand_r(seed) % 3; frames > 0; frames--)
+            made.heap[heap_at++] = made.whole[whole_at++] = next++;
+        made.heap[heap_at++] = (char)(anchored ? '0' + i : '|');
+    }
+    return made;
+}
+
 static void test_any_true_stack_comes_back(UNUSED void **state)
 {
     unsigned seed = 1;
     for (int round = 0; round < 5000; round++) {
-        char stack[16] = "", heap[64] = "", truth[64] = "";
-        size_t depth = 1 + (size_t)rand_r(&seed) % 9, heap_at = 0, truth_at = 0;
-        for (size_t i = 0; i < depth; i++) {
-            if (i == depth - 1 || rand_r(&seed) % 2) {
-                stack[i] = truth[truth_at++] = (char)('F' + rand_r(&seed) % 20);
+        struct true_stack truth = true_stack(&seed);
+        enum walk_status status;
+        assert_string_equal(merged_text(truth.stack, WALK_WHOLE, truth.heap, WALK_WHOLE, &status),
+                            truth.whole);
+        assert_int_equal(status, WALK_WHOLE);
+    }
+}
+
+static enum walk_status cut_short(char *list, enum walk_status why, unsigned *seed)
+{
+    if (!*list || rand_r(seed) % 3 == 0)
+        return WALK_WHOLE;
+    list[(size_t)rand_r(seed) % strlen(list)] = '\0';
+    return why;
+}
+
+/* If either walk stops early, frames keep their order, and each gap has a marker or a status. */
+static void test_no_frame_is_lost_in_silence(UNUSED void **state)
+{
+    unsigned seed = 2;
+    for (int round = 0; round < 20000; round++) {
+        struct true_stack truth = true_stack(&seed);
+        enum walk_status status, stack_status = cut_short(truth.stack, WALK_NO_RULE, &seed);
+        enum walk_status heap_status = cut_short(truth.heap, WALK_BAD_RUNTIME_FRAME, &seed);
+        const char *merged =
+            merged_text(truth.stack, stack_status, truth.heap, heap_status, &status);
+
+        const char *next = truth.whole;
+        bool is_marked = false;
+        for (const char *frame = merged; *frame; frame++) {
+            if (strchr("?~E", *frame)) {
+                is_marked |= *frame != 'E';
                 continue;
             }
-            stack[i] = 'E';
-            for (int frames = 1 + rand_r(&seed) % 4; frames > 0; frames--)
-                heap[heap_at++] = truth[truth_at++] = (char)('a' + rand_r(&seed) % 26);
-            heap[heap_at++] = (char)(round % 2 ? '|' : '0' + i);
+            const char *found = strchr(next, *frame);
+            if (!found || (found != next && !is_marked))
+                fail_msg("%s and %s, of %s, gave %s", truth.stack, truth.heap, truth.whole, merged);
+            next += strcspn(next, (char[]){*frame, '\0'}) + 1;
+            is_marked = false;
         }
-        enum walk_status status;
-        assert_string_equal(merged_text(stack, WALK_WHOLE, heap, WALK_WHOLE, &status), truth);
-        assert_int_equal(status, WALK_WHOLE);
+        assert_true(!*next || status != WALK_WHOLE);
+        for (const char *frame = truth.heap; *frame; frame++)
+            assert_true(*frame < 'a' || *frame > 'z' || strchr(merged, *frame));
     }
 }
 
@@ -120,6 +171,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_known_merges),
         cmocka_unit_test(test_any_true_stack_comes_back),
+        cmocka_unit_test(test_no_frame_is_lost_in_silence),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

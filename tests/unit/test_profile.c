@@ -1,4 +1,4 @@
-/* The profile model, its stored form, and the text that is made of it. */
+/* The profile model, and the text that is made of it. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -9,7 +9,6 @@
 
 #include "orchestrator/outputs/formats.h"
 #include "orchestrator/outputs/summary.h"
-#include "orchestrator/profile/pprof.h"
 #include "orchestrator/profile/tables.h"
 
 #define PERIOD 1000
@@ -144,118 +143,6 @@ static void summary_counts_recursion_once(UNUSED void **state)
                 " 30.0%   90.0%  walk_[p]\n");
 }
 
-static u32 below(u32 limit)
-{
-    return (u32)random() % limit;
-}
-
-static const char *random_text(void)
-{
-    static const char *const texts[] = {NULL,  "",      "f",       "f_[k]",    "a::b<c>(d)",
-                                        "pid", "größe", "/bin/sh", "/lib/c.so"};
-    return texts[below(LENGTH(texts))];
-}
-
-static struct profile *random_profile(u32 sample_count, u32 depth_max)
-{
-    struct profile *profile = profile_new(&times);
-    AUTO_FREE u32 *stack = allocate(depth_max * sizeof(u32));
-    for (u32 i = 0; i < sample_count; i++) {
-        u32 depth = below(depth_max);
-        bool all_inlined = below(8) == 0;
-        for (u32 at = 0; at < depth; at++) {
-            struct frame frame = {
-                .name = random_text(),
-                .signature = random_text(),
-                .module = random_text(),
-                .file = random_text(),
-                .build_id = random_text(),
-                .note = random_text(),
-                .address = (u64)below(3) * (UINT64_MAX / 2),
-                .line = below(2) * UINT32_MAX,
-                .first_line = below(3),
-                .kind = all_inlined || below(2) ? FRAME_NATIVE : below(FRAME_KIND_COUNT),
-                .tier = below(TIER_COUNT),
-                .inlined = all_inlined || below(2),
-            };
-            bool reuse = at > 0 && below(4) == 0;
-            stack[at] = reuse ? stack[below(at)] : profile_add_frame(profile, &frame);
-        }
-        struct label labels[] = {{random_text(), random_text()}, {random_text(), random_text()}};
-        struct sample_owner owner = {random_text(), random_text(), (u64)below(3) << 40,
-                                     below(3),      below(3),      below(3),
-                                     labels,        below(3)};
-        profile_add_fact(profile, random_text(), random_text());
-        profile_add_sample(profile, SAMPLE_ON_CPU, &owner, stack, depth, 1 + below(9 * PERIOD));
-    }
-    return profile;
-}
-
-/* Every fact of the profile, with no index in it. */
-static void describe(const struct profile *profile, FILE *stream)
-{
-    (void)fprintf(stream, "%lu %lu %lu\n", profile->times.start, profile->times.duration,
-                  profile->times.period);
-    for (u32 i = 0; i < interner_count(&profile->facts); i++)
-        (void)fprintf(stream, "%s=%s\n", profile_fact_at(profile, i).name,
-                      profile_fact_at(profile, i).value);
-    for (u32 i = 0; i < interner_count(&profile->samples); i++) {
-        struct sample sample = profile_sample(profile, i);
-        const struct owner_row *owner = sample.owner;
-        (void)fprintf(stream, "%d %lu %s|%s|%lu %u %u %u\n", sample.kind, sample.weight,
-                      profile_text(profile, owner->process), profile_text(profile, owner->thread),
-                      owner->process_start, owner->pid, owner->exec_generation, owner->tid);
-        struct label labels[SAMPLE_LABELS_MAX];
-        for (size_t at = profile_owner(profile, owner, labels).label_count; at-- > 0;)
-            (void)fprintf(stream, "%s=%s\n", labels[at].name, labels[at].value);
-        for (size_t at = 0; at < sample.depth; at++) {
-            struct frame f = profile_frame(profile, sample.frames[at]);
-            (void)fprintf(stream, "%s|%s|%s|%s|%s|%s|%lx %u %u %d %d %d\n", f.name, f.signature,
-                          f.module, f.file, f.build_id, f.note, f.address, f.line, f.first_line,
-                          f.kind, f.tier, f.inlined);
-        }
-    }
-}
-
-static void stored_form_loses_nothing(UNUSED void **state)
-{
-    srandom(1);
-    AUTO(profile) *profile = random_profile(200, 3 * FRAME_INLINED_MAX);
-    CLEANUP(buffer_done) struct buffer bytes = {0};
-    pprof_encode(profile, PPROF_COUNT_AND_TIME, &bytes);
-    AUTO(profile) *decoded = NULL;
-    assert_int_equal(pprof_decode(bytes.items, bytes.count, &decoded), 0);
-
-    AUTO_FREE char *wanted = NULL;
-    size_t size;
-    FILE *stream = open_memstream(&wanted, &size);
-    describe(profile, stream);
-    assert_int_equal(fclose(stream), 0);
-    expect_text(decoded, describe, wanted);
-}
-
-static void damage_is_refused_or_harmless(UNUSED void **state)
-{
-    srandom(2);
-    AUTO(profile) *profile = random_profile(5, 6);
-    CLEANUP(buffer_done) struct buffer bytes = {0};
-    pprof_encode(profile, PPROF_COUNT_AND_TIME, &bytes);
-    int refused = 0;
-    for (int round = 0; round < 3000; round++) {
-        AUTO_FREE u8 *copy = duplicate(bytes.items, bytes.count);
-        copy[below((u32)bytes.count)] = (u8)below(256);
-        AUTO(profile) *decoded = NULL;
-        refused += pprof_decode(copy, bytes.count, &decoded) < 0;
-    }
-    assert_in_range(refused, 300, 2900);
-
-    /* The version is the last field. */
-    AUTO(profile) *decoded = NULL;
-    assert_int_equal(pprof_decode(bytes.items, bytes.count - 1, &decoded), -EBADMSG);
-    bytes.items[bytes.count - 1]++;
-    assert_int_equal(pprof_decode(bytes.items, bytes.count, &decoded), -ENOTSUP);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -266,8 +153,6 @@ int main(void)
         cmocka_unit_test(folded_spells_each_kind),
         cmocka_unit_test(folded_adds_up_equal_lines_before_it_rounds),
         cmocka_unit_test(summary_counts_recursion_once),
-        cmocka_unit_test(stored_form_loses_nothing),
-        cmocka_unit_test(damage_is_refused_or_harmless),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
