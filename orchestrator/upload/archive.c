@@ -131,6 +131,18 @@ static int link_into_queue(const struct archive *archive, struct queueing *queue
     return 0;
 }
 
+/* A clock that was set back may give a start twice. A queue may outlast the history. */
+static bool is_taken(const struct saving *saving)
+{
+    struct window_name name = window_name_of(saving->start);
+    ARRAY_FOREACH(queueing, saving->queueings) {
+        AUTO_FREE char *path = format_text("%s/%s", queueing->destination->name, name.text);
+        if (faccessat(saving->archive->queues, path, F_OK, 0) == 0)
+            return true;
+    }
+    return faccessat(saving->archive->history.folder, name.text, F_OK, 0) == 0;
+}
+
 static void save(struct job *job)
 {
     struct saving *saving = CONTAINER_OF(job, struct saving, job);
@@ -146,8 +158,7 @@ static void save(struct job *job)
     if (saving->result < 0)
         return;
 
-    /* A clock that was set back may give a start twice. */
-    while (faccessat(history, window_name_of(saving->start).text, F_OK, 0) == 0)
+    while (is_taken(saving))
         saving->start++;
     struct window_name name = window_name_of(saving->start);
     ARRAY_FOREACH(queueing, saving->queueings)
@@ -176,12 +187,11 @@ static bool make_room(struct saving *saving)
     size_t removed = spool_trim(history, history->bytes - wanted, UINT64_MAX, 0);
 
     /* A file that a queue has a link to is still on the disk. */
-    u64 oldest_kept = history->windows.count ? history->windows.items[0].start : UINT64_MAX;
     struct destination *destination;
     LL_FOREACH(saving->archive->destinations, destination) {
         struct spool *queue = &destination->queue;
-        for (size_t i = 0;
-             i < removed && queue->windows.count > 0 && queue->windows.items[0].start < oldest_kept;
+        for (size_t i = 0; i < removed && queue->windows.count > 0 &&
+                           !spool_find(history, queue->windows.items[0].start);
              i++) {
             spool_remove(queue, queue->windows.items);
             destination->windows[UPLOAD_DROPPED]++;

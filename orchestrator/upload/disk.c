@@ -32,12 +32,39 @@ static bool is_empty(int folder)
     return count == 2;
 }
 
+/* Makes the last folder if need be. -EMLINK is for a link that another user has put on the way. */
+static int open_own_way(const char *path)
+{
+    AUTO_FD int place = or_errno(open(path[0] == '/' ? "/" : ".", O_PATH | O_CLOEXEC));
+    AUTO_FREE char *names = duplicate_text(path);
+    char *rest;
+    for (const char *name = strtok_r(names, "/", &rest), *next; name && place >= 0; name = next) {
+        next = strtok_r(NULL, "/", &rest);
+        AUTO_FD int folder = steal_fd(&place);
+        if (!next && mkdirat(folder, name, S_IRWXU) < 0 && errno != EEXIST)
+            return or_errno(-1);
+        struct stat link;
+        if (fstatat(folder, name, &link, AT_SYMLINK_NOFOLLOW) < 0)
+            return or_errno(-1);
+        if (S_ISLNK(link.st_mode) && link.st_uid != 0 && link.st_uid != geteuid())
+            return -EMLINK;
+        int follow = S_ISLNK(link.st_mode) ? 0 : O_NOFOLLOW;
+        place = or_errno(openat(folder, name, O_PATH | O_DIRECTORY | O_CLOEXEC | follow));
+    }
+    return place < 0 ? place : or_errno(openat(place, ".", FOLDER_FLAGS));
+}
+
 int disk_open_state_folder(const char *path)
 {
     struct stat folder;
-    AUTO_FD int fd = mkdir(path, S_IRWXU) < 0 && errno != EEXIST ? -1 : open(path, FOLDER_FLAGS);
+    AUTO_FD int fd = open_own_way(path);
+    if (fd == -EMLINK)
+        return log_error(-EPERM,
+                         "another user's symbolic link leads to the state folder %s; give "
+                         "state-dir the folder's real path",
+                         path);
     if (fd < 0 || fstat(fd, &folder) < 0)
-        return log_error(or_errno(-1),
+        return log_error(fd < 0 ? fd : or_errno(-1),
                          "cannot open the state folder %s: %m; give state-dir a place in a "
                          "writable folder",
                          path);
@@ -73,7 +100,7 @@ int disk_open_folder(int parent, const char *name)
 
 char *disk_read(int folder, const char *name, size_t size_max)
 {
-    AUTO_FD int fd = openat(folder, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    AUTO_FD int fd = openat(folder, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
     AUTO_FREE char *text = allocate(size_max + 1);
     return fd >= 0 && read(fd, text, size_max) >= 0 ? STEAL(text) : NULL;
 }

@@ -36,10 +36,15 @@ static int by_start(const void *left, const void *right)
     return COMPARE(((const struct spooled *)left)->start, ((const struct spooled *)right)->start);
 }
 
-static void append(struct spool *spool, u64 start, u64 size)
+static s64 milliseconds_since_boot(void)
+{
+    return (s64)(clock_read(CLOCK_BOOTTIME) / MILLISECOND);
+}
+
+static void append(struct spool *spool, u64 start, u64 size, s64 dated)
 {
     u64 bytes = (size + BLOCK_SIZE - 1) / BLOCK_SIZE * BLOCK_SIZE;
-    ARRAY_PUSH(spool->windows, (struct spooled){.start = start, .bytes = bytes});
+    ARRAY_PUSH(spool->windows, (struct spooled){.start = start, .bytes = bytes, .dated = dated});
     spool->bytes += bytes;
 }
 
@@ -57,13 +62,15 @@ int spool_open(struct spool *spool, int parent, const char *name)
     DIR *listing = fdopendir(fcntl(spool->folder, F_DUPFD_CLOEXEC, 0));
     if (!listing)
         return or_errno(-1);
+    u64 today = clock_read(CLOCK_REALTIME) / MILLISECOND;
+    s64 now = milliseconds_since_boot();
     for (const struct dirent *entry; (entry = readdir(listing));) {
         u64 start;
         struct stat file;
         if (window_name_parse(entry->d_name, &start) &&
             fstatat(spool->folder, entry->d_name, &file, AT_SYMLINK_NOFOLLOW) == 0 &&
             S_ISREG(file.st_mode))
-            append(spool, start, (u64)file.st_size);
+            append(spool, start, (u64)file.st_size, now - (s64)(today - LESSER(start, today)));
     }
     (void)closedir(listing);
     sort(spool);
@@ -78,19 +85,15 @@ void spool_done(struct spool *spool)
 
 void spool_add(struct spool *spool, u64 start, u64 size)
 {
-    size_t count = spool->windows.count;
-    append(spool, start, size);
-    /* The clock was set back. */
-    if (count > 0 && spool->windows.items[count - 1].start > start)
-        sort(spool);
+    append(spool, start, size, milliseconds_since_boot());
 }
 
 struct spooled *spool_find(const struct spool *spool, u64 start)
 {
-    if (spool->windows.count == 0)
-        return NULL;
-    return bsearch(&(struct spooled){.start = start}, spool->windows.items, spool->windows.count,
-                   sizeof(struct spooled), by_start);
+    ARRAY_FOREACH(window, spool->windows)
+        if (window->start == start)
+            return window;
+    return NULL;
 }
 
 static void remove_file(struct spool *spool, const struct spooled *window)
@@ -114,12 +117,11 @@ void spool_remove(struct spool *spool, struct spooled *window)
 
 size_t spool_trim(struct spool *spool, u64 bytes_max, u64 age_max, size_t kept)
 {
-    u64 now = clock_read(CLOCK_REALTIME);
-    u64 earliest = (now - LESSER(age_max, now)) / MILLISECOND;
+    s64 earliest = milliseconds_since_boot() - (s64)(age_max / MILLISECOND);
     struct spooled *windows = spool->windows.items;
     size_t count = 0;
     while (count + kept < spool->windows.count &&
-           (spool->bytes > bytes_max || windows[count].start < earliest))
+           (spool->bytes > bytes_max || windows[count].dated < earliest))
         remove_file(spool, &windows[count++]);
     if (count > 0)
         forget(spool, windows, count);

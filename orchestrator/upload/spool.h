@@ -12,6 +12,7 @@ struct window_name {
 struct spooled {
     u64 start; /* milliseconds since the Unix epoch */
     u64 bytes; /* on disk */
+    s64 dated; /* milliseconds since boot, for its age: nobody can set that clock */
     /* For a queue: */
     u64 samples_done;
     u16 suspicions; /* failures that may lie in this very window */
@@ -21,7 +22,7 @@ struct spooled {
 struct spool {
     int folder;
     u64 bytes;
-    ARRAY(struct spooled) windows; /* oldest first */
+    ARRAY(struct spooled) windows; /* oldest first, whatever their starts say */
 };
 
 struct window_name window_name_of(u64 start);
