@@ -70,7 +70,8 @@ int buffer_read(struct buffer *buffer, int fd, size_t max)
 {
     for (size_t end = buffer->count + max;;) {
         ARRAY_RESERVE(*buffer, buffer->count + 4 * KIB);
-        ssize_t size = read(fd, buffer->items + buffer->count, buffer->capacity - buffer->count);
+        size_t wanted = LESSER(buffer->capacity - buffer->count - 1, end - buffer->count) + 1;
+        ssize_t size = read(fd, buffer->items + buffer->count, wanted);
         if (size <= 0)
             return or_errno(size);
         buffer->count += (size_t)size;

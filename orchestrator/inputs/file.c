@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <resolv.h>
+#include <sys/stat.h>
 #include <unistr.h>
 
 #include "native/base/text.h"
@@ -131,6 +132,9 @@ int input_read_file(const char *path, struct profile **ret)
         or_errno(piped ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY));
     path = piped ? "standard input" : path;
     CLEANUP(buffer_done) struct buffer bytes = {0};
+    struct stat file;
+    if (fstat(fd, &file) == 0 && (u64)file.st_size > INPUT_BYTES_MAX)
+        return refuse_size(path);
     int r = fd < 0 ? fd : buffer_read(&bytes, fd, INPUT_BYTES_MAX);
     if (r == -EFBIG)
         return refuse_size(path);
