@@ -9,6 +9,7 @@
 #include "native/base/memory.h"
 #include "native/base/text.h"
 #include "orchestrator/processes/safe_open.h"
+#include "orchestrator/supervision/worker.h"
 
 #define STATE_BYTES_MAX (16 * MIB)
 /* Any user can write such a file, and its parsed form can be fifty times as large. */
@@ -130,6 +131,9 @@ static void look_up(struct workload *found)
     /* In a container that shares the host's PIDs, this is the host's root. */
     const char *root = access("/proc/1/root/", X_OK) == 0 ? "/proc/1/root" : "";
     for (size_t i = 0; i < LENGTH(sources) && !found->facts[FACT_CONTAINER]; i++) {
+        /* Some are in users' homes, where anything may be mounted. */
+        if (worker_enter(PLACE_FOLDER, (u64)&sources[i]) < 0)
+            continue;
         const char *after = sources[i].after;
         AUTO_FREE char *pattern =
             format_text("%s%s%s%s", root, sources[i].before,

@@ -10,10 +10,12 @@
 #include "native/base/cleanup.h"
 #include "native/base/clock.h"
 #include "native/module.h"
+#include "orchestrator/processes/closing.h"
 
 /* Long enough that a program which is run again and again keeps its unwind rules. */
 #define KEPT_UNUSED (10 * SECOND)
 #define BINARIES_MAX 16384
+#define ZFS_SUPER_MAGIC 0x2fc12fc1
 
 static struct binary *by_identity;
 static struct binary *by_id;
@@ -30,9 +32,30 @@ int file_identify(int fd, struct file_identity *ret)
         .device = file_system.f_type == OVERLAYFS_SUPER_MAGIC ? 0 : status.st_dev,
         .inode = status.st_ino,
         .changed = clock_time_of(status.st_ctim),
+        .file_system = (u64)file_system.f_type,
         .version = {.size = status.st_size, .modified = (s64)clock_time_of(status.st_mtim)},
     };
     return 0;
+}
+
+bool file_has_server(const struct file_identity *identity)
+{
+    static const u64 local[] = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,      BTRFS_SUPER_MAGIC,
+                                ZFS_SUPER_MAGIC,  TMPFS_MAGIC,          RAMFS_MAGIC,
+                                SQUASHFS_MAGIC,   EROFS_SUPER_MAGIC_V1, OVERLAYFS_SUPER_MAGIC};
+    for (size_t i = 0; i < LENGTH(local); i++)
+        if (identity->file_system == local[i])
+            return false;
+    return true;
+}
+
+void file_close(int *fd, const struct file_identity *identity)
+{
+    /* An overlay does not say what is under it. */
+    if (file_has_server(identity) || identity->file_system == OVERLAYFS_SUPER_MAGIC)
+        close_on_worker(fd);
+    else
+        close_fd(fd);
 }
 
 struct root *root_new(int fd)
@@ -57,19 +80,18 @@ static size_t budget(void)
 struct binary *binary_adopt(int fd, const struct file_identity *identity, u64 mapped_device,
                             const char *path, struct root *root)
 {
-    AUTO_FD int owned = fd;
     struct binary *binary;
     HASH_FIND(by_identity, by_identity, identity, sizeof(*identity), binary);
-    if (binary)
-        return binary_hold(binary);
-    if (HASH_CNT(by_id, by_id) >= budget())
-        return NULL;
+    if (binary || HASH_CNT(by_id, by_id) >= budget()) {
+        file_close(&fd, identity);
+        return binary ? binary_hold(binary) : NULL;
+    }
 
     root->references++;
     binary = NEW(struct binary);
     *binary = (struct binary){
         .id = ++last_id,
-        .fd = steal_fd(&owned),
+        .fd = fd,
         .runtime = RUNTIME_NOT_INSPECTED,
         .path = duplicate_text(path),
         .root = root,
@@ -148,7 +170,7 @@ void binary_close(struct binary *binary)
 {
     HASH_DELETE(by_identity, by_identity, binary);
     HASH_DELETE(by_id, by_id, binary);
-    close_fd(&binary->fd);
+    file_close(&binary->fd, &binary->identity);
     root_release(binary->root);
     ARRAY_FREE(binary->unnamed);
     ARRAY_FREE(binary->rough);

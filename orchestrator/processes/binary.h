@@ -15,6 +15,7 @@ struct file_identity {
     u64 device;
     u64 inode;
     u64 changed;
+    u64 file_system; /* its magic number */
     struct file_version version;
 };
 
@@ -53,6 +54,10 @@ struct binary {
 
 /* May block. */
 int file_identify(int fd, struct file_identity *ret);
+/* Whether it is on FUSE or the network, for all that we know. */
+bool file_has_server(const struct file_identity *identity);
+/* Does not block. */
+void file_close(int *fd, const struct file_identity *identity);
 
 /* Takes `fd`, which may be negative. */
 struct root *root_new(int fd);

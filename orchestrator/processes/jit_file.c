@@ -33,8 +33,9 @@ int jit_file_open_perf_map(const struct process_identity *process)
         return -ENOENT;
 
     /* Anyone can write to /tmp, and an earlier process with this PID may have left its map. */
-    u64 started = clock_read(CLOCK_REALTIME) - (clock_now() - process->start_time);
-    if (status.st_uid != user || clock_time_of(status.st_mtim) + SECOND < started)
+    u64 now = clock_read(CLOCK_REALTIME), written = clock_time_of(status.st_mtim);
+    u64 started = now - (clock_now() - process->start_time);
+    if (status.st_uid != user || written + SECOND < started || written > now + SECOND)
         return -ESTALE;
     return steal_fd(&fd);
 }

@@ -6,8 +6,10 @@
 #include "native/base/cleanup.h"
 #include "orchestrator/processes/proc.h"
 #include "orchestrator/processes/safe_open.h"
+#include "orchestrator/supervision/worker.h"
 
 #define WORKLOAD_GOOD_FOR (60 * SECOND)
+#define STALL_GOOD_FOR (5 * SECOND)
 
 static void plan_opening(struct probe *probe, const struct mapping *mapping)
 {
@@ -19,22 +21,28 @@ static void plan_opening(struct probe *probe, const struct mapping *mapping)
     ARRAY_PUSH(probe->openings, (struct opening){.mapping = *mapping, .fd = -1});
 }
 
-bool probe_workload_is_stale(const struct process *process, u64 now)
+static bool may_have_recovered(const struct process *process, u64 now)
+{
+    return process->probe_again_at && now > process->probe_again_at;
+}
+
+bool probe_is_due(const struct process *process, u64 now)
 {
     char *const *facts = process->workload ? process->workload->facts : NULL;
     bool lacks_name = facts && facts[FACT_CONTAINER_ID] && !facts[FACT_CONTAINER] &&
                       now < process->born_at + WORKLOAD_GOOD_FOR;
-    return !process->workload_read_at ||
+    return !process->workload_read_at || may_have_recovered(process, now) ||
            now > process->workload_read_at + (lacks_name ? SECOND : WORKLOAD_GOOD_FOR);
 }
 
 bool probe_plan(struct probe *probe, const struct process *process)
 {
+    u64 now = clock_now();
     *probe = (struct probe){
         .pid = process->retired ? 0 : process->identity.pid,
         .tid = process->retired ? 0 : process->sampled_tid,
         .parent_pid = process->workload ? 0 : process->parent_pid,
-        .wants_workload = probe_workload_is_stale(process, clock_now()),
+        .wants_workload = probe_is_due(process, now),
         .wants_mappings = !process->has_all_mappings,
         .memory = -1,
         .root = -1,
@@ -43,7 +51,7 @@ bool probe_plan(struct probe *probe, const struct process *process)
     ARRAY_FOREACH(mapping, process->mappings.list) {
         const struct binary *binary = mapping_binary(mapping);
         has_runtime |= binary && binary->runtime != RUNTIME_native;
-        if (mapping_is_unreadable(mapping) && !mapping->tried)
+        if (mapping_is_unreadable(mapping) && (!mapping->tried || may_have_recovered(process, now)))
             plan_opening(probe, mapping);
     }
     bool has_news = probe->wants_mappings || probe->openings.count > 0;
@@ -70,30 +78,43 @@ static bool add_mapping(const struct maps_line *line, void *context)
     return probe->mappings.count < MAPPINGS_MAX;
 }
 
-/* Takes `fd` as the mapping's file, if it is that. */
-static bool accept_file(struct opening *opening, int fd)
+/* Takes `fd` as the mapping's file, if it is that. Fails with -ETIMEDOUT or -ENOENT. */
+static int accept_file(struct opening *opening, int fd)
 {
     AUTO_FD int owned = fd;
     if (fd < 0 || file_identify(fd, &opening->identity) < 0 ||
         opening->identity.inode != opening->mapping.file->inode)
-        return false;
+        return fd == -ETIMEDOUT ? fd : -ENOENT;
     opening->fd = steal_fd(&owned);
-    return true;
+    return 0;
 }
 
-static void open_file(struct opening *opening, const char *folder, int root)
+static int open_file(struct opening *opening, u32 id, int root)
 {
     const struct mapping *mapping = &opening->mapping;
+    if (mapping->file->inode == 0)
+        return 0;
     AUTO_FREE char *link =
-        format_text("%s/map_files/%" PRIx64 "-%" PRIx64, folder, mapping->start, mapping->end);
+        format_text("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, id, mapping->start, mapping->end);
     /* The link reaches even a deleted file, but only while the very same mapping exists. */
-    if (mapping->file->inode == 0 || accept_file(opening, safe_open(link)) ||
-        accept_file(opening, safe_open_in_root(root, mapping->file->path)))
-        return;
+    int r = worker_enter(PLACE_PROCESS, id) ?: accept_file(opening, safe_open(link));
+    if (r == -ENOENT)
+        r = accept_file(opening, safe_open_in_root(root, mapping->file->path));
+    if (r != -ENOENT)
+        return r;
     /* If the process has gone, its file may still be in our own root. */
-    if (accept_file(opening, safe_open_in_root(AT_FDCWD, mapping->file->path)) &&
-        opening->identity.device && opening->identity.device != mapping->file->device)
+    r = accept_file(opening, safe_open_in_root(AT_FDCWD, mapping->file->path));
+    if (r == 0 && opening->identity.device && opening->identity.device != mapping->file->device)
         close_fd(&opening->fd);
+    return r;
+}
+
+/* A process that is stuck in a file system can hold the locks that its /proc entries need. */
+static bool enter_process(struct probe *probe, u32 id)
+{
+    bool is_stuck = worker_enter(PLACE_PROCESS, id) < 0;
+    probe->met_stall |= is_stuck;
+    return !is_stuck;
 }
 
 void probe_run(struct probe *probe)
@@ -107,17 +128,17 @@ void probe_run(struct probe *probe)
     }
     probe->found_process = probe->root >= 0;
 
-    AUTO_FREE char *folder = format_text("/proc/%u", id);
-    if (probe->wants_memory)
+    if (probe->wants_memory && enter_process(probe, id))
         probe->memory = proc_open(id, "mem", O_RDONLY);
-    if (probe->wants_mappings)
+    if (probe->wants_mappings && enter_process(probe, id))
         proc_read_maps(id, add_mapping, probe);
     ARRAY_FOREACH(opening, probe->openings)
-        open_file(opening, folder, probe->root);
-    if (probe->wants_workload && probe->found_process)
+        probe->met_stall |= probe->skips_files || open_file(opening, id, probe->root) == -ETIMEDOUT;
+    if (probe->wants_workload && probe->found_process && enter_process(probe, id))
         probe->workload = workload_read(id);
-    if (probe->wants_workload && probe->parent_pid)
-        probe->parents_workload = probe->workload ? NULL : workload_read(probe->parent_pid);
+    if (probe->wants_workload && !probe->workload && probe->parent_pid &&
+        enter_process(probe, probe->parent_pid))
+        probe->parents_workload = workload_read(probe->parent_pid);
 }
 
 static struct binary *binary_of(struct opening *opening, struct root *root)
@@ -156,14 +177,16 @@ static void apply_workload(struct probe *probe, struct process *process)
     process->workload_is_of_other_program = false;
     process->workload_read_at = clock_now();
     workload_release(former);
-    workload_release(probe->workload);
-    workload_release(probe->parents_workload);
 }
 
 void probe_apply(struct probe *probe, struct process *process)
 {
-    if (probe->wants_workload)
+    if (probe->wants_workload) {
         apply_workload(probe, process);
+        process->probe_again_at = 0;
+    }
+    if (probe->met_stall)
+        process->probe_again_at = clock_now() + STALL_GOOD_FOR;
     /* After an exec or an exit, what /proc showed may have been another program. */
     if (!process->retired) {
         ARRAY_FOREACH(mapping, probe->mappings)
@@ -174,7 +197,7 @@ void probe_apply(struct probe *probe, struct process *process)
     process->has_all_mappings |= probe->mappings.count > 0 && !process->retired;
     process->space_good_for = probe->openings.count > 0 ? 0 : process->space_good_for;
 
-    struct root *root = root_new(probe->root);
+    struct root *root = root_new(steal_fd(&probe->root));
     ARRAY_FOREACH(opening, probe->openings) {
         struct mapped_file *file = opening->mapping.file;
         if (!file->binary)
@@ -182,14 +205,23 @@ void probe_apply(struct probe *probe, struct process *process)
         if (!file->binary)
             ARRAY_FOREACH(mapping, process->mappings.list)
                 mapping->tried |= mapping->file == file;
-        close_fd(&opening->fd);
-        mapped_file_release(file);
     }
     root_release(root);
+    probe_discard(probe);
+}
 
+void probe_discard(struct probe *probe)
+{
+    ARRAY_FOREACH(opening, probe->openings) {
+        file_close(&opening->fd, &opening->identity);
+        mapped_file_release(opening->mapping.file);
+    }
     ARRAY_FOREACH(mapping, probe->mappings)
         mapped_file_release(mapping->file);
     ARRAY_FREE(probe->mappings);
     ARRAY_FREE(probe->openings);
+    workload_release(probe->workload);
+    workload_release(probe->parents_workload);
     close_fd(&probe->memory);
+    close_fd(&probe->root);
 }

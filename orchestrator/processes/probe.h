@@ -17,16 +17,18 @@ struct probe {
     bool wants_memory;
     bool wants_workload;
     ARRAY(struct opening) openings;
+    _Atomic bool skips_files; /* may be set while it runs */
 
     bool found_process;
+    bool met_stall;
     ARRAY(struct mapping) mappings;
     struct workload *workload, *parents_workload;
     int memory;
     int root;
 };
 
-/* A process can be moved to another cgroup, and a container's name can come late. */
-bool probe_workload_is_stale(const struct process *process, u64 now);
+/* A process can move to another cgroup, a container's name can come late, and a stall can end. */
+bool probe_is_due(const struct process *process, u64 now);
 
 /* Returns false if there is nothing to find out. */
 bool probe_plan(struct probe *probe, const struct process *process);
@@ -36,3 +38,4 @@ void probe_run(struct probe *probe);
 
 /* Empties the probe into the process. Events up to now must have been applied. */
 void probe_apply(struct probe *probe, struct process *process);
+void probe_discard(struct probe *probe);

@@ -46,7 +46,8 @@ struct process {
 
     struct mappings mappings;
     bool has_all_mappings;
-    int memory; /* /proc/PID/mem, held only for a runtime */
+    u64 probe_again_at; /* since something was stalled; or 0 */
+    int memory;         /* /proc/PID/mem, held only for a runtime */
 
     struct jit *jit; /* once generated code has been sampled */
     struct layout *layout;

@@ -197,21 +197,28 @@ static void free_bpf(struct sampler *sampler)
     free(bpf);
 }
 
-static int open_clocks(struct bpf *bpf, u64 period)
+static int open_clock(void *context, int cpu)
 {
+    struct bpf *bpf = context;
+    int program = bpf_program__fd(bpf->program->progs.weave_sample);
+    if (program < 0) /* only waits are sampled */
+        return 0;
     struct perf_event_attr attributes = {
         .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = period,
+        .sample_period = SECOND,
         .disabled = true,
     };
-    int r = perf_events_open(&bpf->clocks, attributes);
-    if (r < 0)
-        return r;
-    int program = bpf_program__fd(bpf->program->progs.weave_sample);
-    ARRAY_FOREACH(fd, bpf->clocks.fds)
-        if (ioctl(*fd, PERF_EVENT_IOC_SET_BPF, program) < 0)
-            return log_error(-errno, "cannot start the BPF sampler: %m; %s", fix_for(-errno));
-    return 0;
+    AUTO_FD int fd = perf_event_open(attributes, -1, cpu, 0);
+    int r = fd < 0 ? fd : or_errno(ioctl(fd, PERF_EVENT_IOC_SET_BPF, program));
+    r = r ?: perf_event_start(fd, bpf->program->bss->period);
+    if (r == 0)
+        perf_events_put(&bpf->clocks, cpu, steal_fd(&fd));
+    return r;
+}
+
+static int add_cpu(struct sampler *sampler, int cpu)
+{
+    return open_clock(bpf_of(sampler), cpu);
 }
 
 static int open_bpf(const struct sampling *sampling, struct sampler_listener *listener,
@@ -232,8 +239,9 @@ static int open_bpf(const struct sampling *sampling, struct sampler_listener *li
         r = connect_to_program(bpf, sampling->selection);
     if (r < 0)
         r = log_error(r, "cannot load the BPF sampler: %m; %s", fix_for(r));
-    else if (sampling->on_cpu)
-        r = open_clocks(bpf, SECOND / sampling->frequency);
+    else if ((r = perf_events_on_each_cpu(open_clock, bpf)) < 0)
+        log_failure(r, "cannot open a perf event: %m; run as root, or with perf_event_open() "
+                       "allowed and CAP_PERFMON (on Debian and Ubuntu, CAP_SYS_ADMIN)");
     if (r == 0)
         r = process_events_open(listener->events, &(struct selection){0}, &bpf->sampler.events);
     if (r < 0) {
@@ -288,6 +296,7 @@ const struct sampler_kind bpf_sampler = {
     .open = open_bpf,
     .free = free_bpf,
     .set_period = set_period,
+    .add_cpu = add_cpu,
     .drain = drain,
     .may_select = may_select,
     .lost = lost,

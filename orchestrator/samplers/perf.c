@@ -39,6 +39,7 @@ struct reader {
     struct perf *perf;
     const struct perf_ring *ring;
     pthread_t thread;
+    _Atomic bool is_bound; /* a CPU that goes offline lets its threads go */
     struct snapshot snapshot;
     u64 spare[PERF_RECORD_BYTES_MAX / WORD_BYTES];
 };
@@ -141,9 +142,12 @@ static void *read_ring(void *argument)
     struct reader *reader = argument;
     struct pollfd watched[] = {{reader->ring->fd, POLLIN, 0}, {reader->perf->quit, POLLIN, 0}};
     (void)pthread_setname_np(pthread_self(), "weave-perf");
-    (void)move_to(reader->ring->cpu);
     inbox_hasten_thread();
     while (!watched[1].revents) {
+        if (!reader->is_bound) {
+            reader->is_bound = true;
+            (void)move_to(reader->ring->cpu);
+        }
         (void)poll(watched, LENGTH(watched), -1);
         for (const struct perf_event_header *record;
              (record = perf_ring_peek(reader->ring, reader->spare));) {
@@ -208,6 +212,29 @@ static int open_clocks(struct perf *perf, const struct sampling *sampling)
     return 0;
 }
 
+static int start_new_readers(struct perf *perf)
+{
+    while (perf->readers.count < perf->rings.list.count) {
+        AUTO_FREE struct reader *reader = NEW(struct reader);
+        reader->perf = perf;
+        reader->ring = &perf->rings.list.items[perf->readers.count];
+        int r = inbox_start_thread(&reader->thread, read_ring, reader);
+        if (r < 0)
+            return r;
+        ARRAY_PUSH(perf->readers, STEAL(reader));
+    }
+    return 0;
+}
+
+static int add_cpu(struct sampler *sampler, int cpu)
+{
+    struct perf *perf = perf_of(sampler);
+    ARRAY_FOREACH(reader, perf->readers)
+        if ((*reader)->ring->cpu == cpu)
+            (*reader)->is_bound = false;
+    return perf_rings_add_cpu(&perf->rings, cpu, perf->period) ?: start_new_readers(perf);
+}
+
 static int open_perf(const struct sampling *sampling, struct sampler_listener *listener,
                      struct sampler **ret)
 {
@@ -224,13 +251,8 @@ static int open_perf(const struct sampling *sampling, struct sampler_listener *l
                                 &sampler->events);
     if (r == 0)
         r = open_clocks(perf, sampling);
-    for (size_t i = 0; r == 0 && i < perf->rings.list.count; i++) {
-        struct reader *reader = NEW(struct reader);
-        reader->perf = perf;
-        reader->ring = &perf->rings.list.items[i];
-        ARRAY_PUSH(perf->readers, reader);
-        r = inbox_start_thread(&reader->thread, read_ring, reader);
-    }
+    if (r == 0)
+        r = start_new_readers(perf);
     if (r < 0) {
         free_perf(sampler);
         return r;
@@ -255,6 +277,7 @@ const struct sampler_kind perf_sampler = {
     .open = open_perf,
     .free = free_perf,
     .set_period = set_period,
+    .add_cpu = add_cpu,
     .drain = inbox_drain,
     .learn = inbox_learn,
     .may_select = inbox_may_select,

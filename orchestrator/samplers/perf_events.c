@@ -15,28 +15,42 @@ int perf_event_open(struct perf_event_attr attributes, int target, int cpu, unsi
         syscall(SYS_perf_event_open, &attributes, target, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC));
 }
 
-int perf_events_open(struct perf_events *events, struct perf_event_attr attributes)
+int perf_events_on_each_cpu(int (*open)(void *context, int cpu), void *context)
 {
     for (int cpu = 0, cpus = get_nprocs_conf(); cpu < cpus; cpu++) {
-        int fd = perf_event_open(attributes, -1, cpu, 0);
-        if (fd >= 0)
-            ARRAY_PUSH(events->fds, fd);
-        else if (fd != -ENODEV)
-            return log_error(
-                fd,
-                "cannot open a perf event on CPU %d: %m; run as root, or with "
-                "perf_event_open() allowed and CAP_PERFMON (on Debian and Ubuntu, CAP_SYS_ADMIN)",
-                cpu);
+        int r = open(context, cpu);
+        if (r < 0 && r != -ENODEV)
+            return r;
     }
     return 0;
 }
 
+int perf_event_start(int fd, u64 period)
+{
+    if (period && ioctl(fd, PERF_EVENT_IOC_PERIOD, &period) < 0)
+        return or_errno(-1);
+    return or_errno(ioctl(fd, period ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0));
+}
+
+void perf_events_put(struct perf_events *events, int cpu, int fd)
+{
+    while (events->fds.count <= (size_t)cpu)
+        ARRAY_PUSH(events->fds, -1);
+    int *place = &events->fds.items[cpu];
+    /* A ring may keep it open. */
+    if (*place >= 0)
+        (void)perf_event_start(*place, 0);
+    close_fd(place);
+    *place = fd;
+}
+
 int perf_events_set_period(const struct perf_events *events, u64 period)
 {
-    ARRAY_FOREACH(fd, events->fds)
-        if ((period && ioctl(*fd, PERF_EVENT_IOC_PERIOD, &period) < 0) ||
-            ioctl(*fd, period ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) < 0)
-            return log_error(-errno, "cannot set the sampling frequency: %m");
+    ARRAY_FOREACH(fd, events->fds) {
+        int r = *fd < 0 ? 0 : perf_event_start(*fd, period);
+        if (r < 0)
+            return log_error(r, "cannot set the sampling frequency: %m");
+    }
     return 0;
 }
 

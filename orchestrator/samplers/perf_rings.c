@@ -35,20 +35,35 @@ static int add_thread(struct perf_rings *rings, struct perf_event_attr attribute
     return 0;
 }
 
-static int open_for_host(struct perf_rings *rings, struct perf_event_attr attributes,
-                         const char *cgroup_path, size_t bytes)
+static int open_on_cpu(void *context, int cpu)
 {
-    AUTO_FD int cgroup = cgroup_path ? open(cgroup_path, O_RDONLY | O_CLOEXEC) : -1;
-    int r = 0;
-    for (int cpu = 0, cpus = get_nprocs_conf(); r == 0 && cpu < cpus; cpu++) {
-        int event =
-            cgroup < 0 ? -1 : perf_event_open(attributes, cgroup, cpu, PERF_FLAG_PID_CGROUP);
-        r = add_ring(rings, event < 0 ? perf_event_open(attributes, -1, cpu, 0) : event, cpu,
-                     bytes);
-    }
+    struct perf_rings *rings = context;
+    AUTO_FD int fd = -1;
+    if (rings->cgroup >= 0)
+        fd = perf_event_open(rings->attributes, rings->cgroup, cpu, PERF_FLAG_PID_CGROUP);
+    if (fd < 0)
+        fd = perf_event_open(rings->attributes, -1, cpu, 0);
+    if (fd < 0)
+        return fd;
+    int ring_fd = -1;
     ARRAY_FOREACH(ring, rings->list)
-        ARRAY_PUSH(rings->writers.fds, fcntl(ring->fd, F_DUPFD_CLOEXEC, 0));
+        ring_fd = ring->cpu == cpu ? ring->fd : ring_fd;
+    int r = ring_fd >= 0
+                ? or_errno(ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd))
+                : add_ring(rings, or_errno(fcntl(fd, F_DUPFD_CLOEXEC, 0)), cpu, rings->bytes);
+    if (r == 0)
+        perf_events_put(&rings->writers, cpu, steal_fd(&fd));
     return r;
+}
+
+int perf_rings_add_cpu(struct perf_rings *rings, int cpu, u64 period)
+{
+    /* A thread's events are there for every CPU, and outlive its going. */
+    if (rings->follows_threads)
+        return 0;
+    return open_on_cpu(rings, cpu)
+               ?: period ? perf_event_start(rings->writers.fds.items[cpu], period)
+                         : 0;
 }
 
 static int open_for_pids(struct perf_rings *rings, struct perf_event_attr attributes,
@@ -78,9 +93,15 @@ int perf_rings_open(struct perf_rings *rings, struct perf_event_attr attributes,
 {
     attributes.use_clockid = true;
     attributes.clockid = CLOCK_MONOTONIC;
-    int r = selection->kind == SELECT_PIDS
-                ? open_for_pids(rings, attributes, selection, bytes)
-                : open_for_host(rings, attributes, selection->cgroup_path, bytes);
+    *rings = (struct perf_rings){
+        .attributes = attributes,
+        .bytes = bytes,
+        .cgroup = selection->cgroup_path ? open(selection->cgroup_path, O_RDONLY | O_CLOEXEC) : -1,
+        .follows_threads = selection->kind == SELECT_PIDS,
+    };
+    ARRAY_RESERVE(rings->list, (size_t)get_nprocs_conf());
+    int r = rings->follows_threads ? open_for_pids(rings, attributes, selection, bytes)
+                                   : perf_events_on_each_cpu(open_on_cpu, rings);
     if (r < 0)
         perf_rings_close(rings);
     return r;
@@ -88,6 +109,9 @@ int perf_rings_open(struct perf_rings *rings, struct perf_event_attr attributes,
 
 void perf_rings_close(struct perf_rings *rings)
 {
+    if (!rings->list.items)
+        return;
+    close_fd(&rings->cgroup);
     perf_events_close(&rings->writers);
     ARRAY_FOREACH(ring, rings->list) {
         (void)munmap(ring->page, PAGE_BYTES + ring->bytes);

@@ -14,8 +14,12 @@ struct perf_ring {
 };
 
 struct perf_rings {
-    ARRAY(struct perf_ring) list;
+    ARRAY(struct perf_ring) list; /* its items never move */
     struct perf_events writers;
+    struct perf_event_attr attributes;
+    size_t bytes;
+    int cgroup;
+    bool follows_threads;
 };
 
 /*
@@ -25,6 +29,8 @@ struct perf_rings {
  */
 int perf_rings_open(struct perf_rings *rings, struct perf_event_attr attributes,
                     const struct selection *selection, size_t bytes);
+/* For a CPU that has come online. It keeps its ring, or gets a new one at the end of the list. */
+int perf_rings_add_cpu(struct perf_rings *rings, int cpu, u64 period);
 void perf_rings_close(struct perf_rings *rings);
 int perf_rings_log_error(int error);
 

@@ -45,6 +45,29 @@ static void on_wake_up(struct watch *watch)
     listener->wake(listener);
 }
 
+static int watch_new_rings(struct process_events *events)
+{
+    ARRAY_RESERVE(events->buffers, events->rings.list.capacity); /* watches must not move */
+    for (size_t i = events->buffers.count; i < events->rings.list.count; i++) {
+        struct cpu_buffer *buffer = &events->buffers.items[i];
+        *buffer =
+            (struct cpu_buffer){{events->rings.list.items[i].fd, on_wake_up}, events->listener};
+        int r = loop_watch(&buffer->watch, WATCH_WAKE_UPS);
+        if (r < 0)
+            return r;
+        events->buffers.count++;
+    }
+    return 0;
+}
+
+int process_events_add_cpu(struct process_events *events, int cpu)
+{
+    int r = perf_rings_add_cpu(&events->rings, cpu, 0) ?: watch_new_rings(events);
+    if (r == 0 && !events->rings.follows_threads)
+        ARRAY_PUSH(events->queue, (struct process_event){.type = EVENT_LOST, .time = clock_now()});
+    return r;
+}
+
 int process_events_open(struct process_event_listener *listener, const struct selection *selection,
                         struct process_events **ret)
 {
@@ -68,13 +91,9 @@ int process_events_open(struct process_event_listener *listener, const struct se
     if (r < 0)
         return perf_rings_log_error(r);
 
-    ARRAY_RESERVE(events->buffers, events->rings.list.count); /* watches must not move */
-    ARRAY_FOREACH(ring, events->rings.list) {
-        ARRAY_PUSH(events->buffers, (struct cpu_buffer){{ring->fd, on_wake_up}, listener});
-        r = loop_watch(&events->buffers.items[events->buffers.count - 1].watch, WATCH_WAKE_UPS);
-        if (r < 0)
-            return log_error(r, "cannot watch a perf buffer: %m");
-    }
+    r = watch_new_rings(events);
+    if (r < 0)
+        return log_error(r, "cannot watch a perf buffer: %m");
     *ret = STEAL(events);
     return 0;
 }

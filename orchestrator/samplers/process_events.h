@@ -39,5 +39,8 @@ int process_events_open(struct process_event_listener *listener, const struct se
 void process_events_free(struct process_events *events);
 DEFINE_AUTO(process_events)
 
+/* For a CPU that has come online. The listener hears that events were lost meanwhile. */
+int process_events_add_cpu(struct process_events *events, int cpu);
+
 /* Hands the listener every event up to `time`. `events` may be NULL. */
 void process_events_deliver(struct process_events *events, u64 time);

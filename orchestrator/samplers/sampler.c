@@ -43,6 +43,14 @@ int sampler_probe(const struct sampler_kind *kind, const struct sampling *sampli
     return 0;
 }
 
+int sampler_add_cpu(void *context, int cpu)
+{
+    struct sampler *sampler = context;
+    if (!sampler->kind->add_cpu)
+        return 0;
+    return sampler->kind->add_cpu(sampler, cpu) ?: process_events_add_cpu(sampler->events, cpu);
+}
+
 bool sampler_suits(const struct sampler_kind *kind, const struct selection *selection)
 {
     struct stat namespace;

@@ -53,6 +53,8 @@ struct sampler_kind {
 
     /* Starts sampling, or changes its pace with no gap. 0 pauses it. Logs its errors. */
     int (*set_period)(struct sampler *sampler, u64 period);
+    /* Optional: samples a CPU that has come online. May be called again for the same one. */
+    int (*add_cpu)(struct sampler *sampler, int cpu);
     /* Hands the listener every sample so far. */
     void (*drain)(struct sampler *sampler);
     /* Only for a kind that walks nothing itself: what a helper needed for this thread. */
@@ -80,6 +82,9 @@ int sampler_open(const struct sampling *sampling, struct sampler_listener *liste
  */
 int sampler_probe(const struct sampler_kind *kind, const struct sampling *sampling,
                   char **ret_text);
+
+/* For cpu_watch_check(), with a sampler as the context. */
+int sampler_add_cpu(void *context, int cpu);
 
 /* Whether `auto` may use a kind on these targets. */
 bool sampler_suits(const struct sampler_kind *kind, const struct selection *selection);

@@ -9,6 +9,14 @@
 #include "native/base/cleanup.h"
 #include "native/base/log.h"
 #include "native/base/memory.h"
+#include "orchestrator/supervision/spawner.h"
+
+struct child {
+    const char *path;
+    const char *const *arguments;
+    const char *const *environment;
+    pid_t pid;
+};
 
 static void destroy_actions(posix_spawn_file_actions_t *actions)
 {
@@ -30,6 +38,26 @@ static void arrange_descriptors(posix_spawn_file_actions_t *actions, const int *
     (void)posix_spawn_file_actions_addopen(actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
 }
 
+static int spawn(const int *fds, size_t count, void *context)
+{
+    struct child *child = context;
+    CLEANUP(destroy_actions) posix_spawn_file_actions_t actions;
+    (void)posix_spawn_file_actions_init(&actions);
+    arrange_descriptors(&actions, fds, (int)count);
+
+    /* Its own process group keeps Ctrl-C from it: the profile still has to be finished. */
+    posix_spawnattr_t attributes;
+    sigset_t no_signals;
+    (void)sigemptyset(&no_signals);
+    (void)posix_spawnattr_init(&attributes);
+    (void)posix_spawnattr_setsigmask(&attributes, &no_signals);
+    (void)posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+    int r = -posix_spawn(&child->pid, child->path, &actions, &attributes,
+                         (char *const *)child->arguments, (char *const *)child->environment);
+    (void)posix_spawnattr_destroy(&attributes);
+    return r;
+}
+
 int child_start(const char *const arguments[], const char *const environment[], const int *fds,
                 size_t fd_count, pid_t *ret)
 {
@@ -41,21 +69,10 @@ int child_start(const char *const arguments[], const char *const environment[], 
         return log_error(-errno, "cannot find our own executable: %m; mount /proc");
     AUTO_FREE char *path = format_text("%s/%s", dirname(self), arguments[0]);
 
-    CLEANUP(destroy_actions) posix_spawn_file_actions_t actions;
-    (void)posix_spawn_file_actions_init(&actions);
-    arrange_descriptors(&actions, fds, (int)fd_count);
-
-    /* Its own process group keeps Ctrl-C from it: the profile still has to be finished. */
-    posix_spawnattr_t attributes;
-    sigset_t no_signals;
-    (void)sigemptyset(&no_signals);
-    (void)posix_spawnattr_init(&attributes);
-    (void)posix_spawnattr_setsigmask(&attributes, &no_signals);
-    (void)posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
-    int r = -posix_spawn(ret, path, &actions, &attributes, (char *const *)arguments,
-                         (char *const *)(environment ? environment : no_environment));
-    (void)posix_spawnattr_destroy(&attributes);
+    struct child child = {path, arguments, environment ? environment : no_environment, 0};
+    int r = spawner_run(spawn, fds, fd_count, &child);
     if (r < 0)
         return log_error(r, "cannot start %s: %m; reinstall stackweave", path);
+    *ret = child.pid;
     return 0;
 }

@@ -20,6 +20,7 @@ static struct supervisor supervisor = {.policy_version = 1, .tick.fd = -1};
 static void on_tick(struct watch *watch)
 {
     loop_acknowledge(watch);
+    workers_tick(clock_now());
     helpers_tick(clock_now());
 }
 

@@ -4,6 +4,7 @@
  * keeps the number of locations down.
  */
 #include "native/jit_map.h"
+#include "orchestrator/processes/closing.h"
 #include "orchestrator/processes/jit_file.h"
 #include "orchestrator/profile/gaps.h"
 #include "orchestrator/supervision/state.h"
@@ -157,7 +158,7 @@ static void forget(struct jit *jit)
     DL_DELETE(jit->supervisor->jits, jit);
     jit->process->jit = NULL;
     process_release(jit->process);
-    close_fd(&jit->fd);
+    close_on_worker(&jit->fd);
     ARRAY_FREE(jit->questions);
     free(jit);
 }

@@ -16,6 +16,7 @@
 
 /* To start one costs as much as hundreds of samples. */
 #define IDLE_TIME (300 * SECOND)
+#define DYING_TIME (2 * SECOND)
 #define REPLY_TIME (15 * SECOND)
 /* A binary may come with gigabytes of DWARF. */
 #define NATIVE_NAMING_TIME (120 * SECOND)
@@ -178,11 +179,11 @@ u64 helpers_restarts(void)
     return restarts;
 }
 
-static void reap(int options)
+static void reap(void)
 {
     size_t kept = 0;
     ARRAY_FOREACH(pid, unreaped)
-        if (waitpid(*pid, NULL, options) == 0)
+        if (waitpid(*pid, NULL, WNOHANG) == 0)
             unreaped.items[kept++] = *pid;
     unreaped.count = kept;
 }
@@ -208,7 +209,7 @@ void helpers_tick(u64 now)
         check(&helpers[i], now);
     while (set_aside.queue)
         fail_first(&set_aside);
-    reap(WNOHANG);
+    reap();
 }
 
 void helpers_end_idle(void)
@@ -232,5 +233,8 @@ void helpers_stop(void)
         if (set_aside.queue)
             fail_first(&set_aside);
     }
-    reap(0);
+    /* One that is stuck in a file system cannot die. */
+    u64 deadline = clock_now() + DYING_TIME;
+    for (reap(); unreaped.count > 0 && clock_now() < deadline; reap())
+        (void)usleep(500);
 }

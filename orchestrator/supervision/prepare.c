@@ -15,13 +15,20 @@
 /* For this many attempts, each of its samples wakes the supervisor. */
 #define ATTACH_IMPATIENT_ATTEMPTS 8
 #define REFUSALS_LOGGED_MAX 256
+/* After this many probes of one pass were overdue, the next opens no files. */
+#define OVERDUE_PROBES_MAX 2
+
+struct probing {
+    struct job job;
+    struct probe probe;
+    struct preparation *preparation;
+};
 
 struct preparation {
     struct supervisor *supervisor;
     struct process *process;
     u64 covers_until;
-    struct job job;
-    struct probe probe;
+    u32 overdue_probes;
     struct request request;
     ARRAY(u32) inspected;
     enum runtime_id runtime;
@@ -216,19 +223,57 @@ static void inspect(struct preparation *preparation)
 
 static void run_probe(struct job *job)
 {
-    probe_run(&CONTAINER_OF(job, struct preparation, job)->probe);
+    probe_run(&CONTAINER_OF(job, struct probing, job)->probe);
 }
 
 static void on_probed(struct job *job)
 {
-    struct preparation *preparation = CONTAINER_OF(job, struct preparation, job);
+    AUTO_FREE struct probing *probing = CONTAINER_OF(job, struct probing, job);
+    struct preparation *preparation = probing->preparation;
+    if (!preparation) {
+        probe_discard(&probing->probe);
+        return;
+    }
     struct process *process = preparation->process;
     supervisor_drain(preparation->supervisor);
-    if (!preparation->probe.found_process && !process->retired)
+    if (!probing->probe.found_process && !process->retired)
         processes_on_exit(&preparation->supervisor->processes, process->identity.pid, clock_now());
-    preparation->memory_is_denied = preparation->probe.memory == -EACCES;
-    probe_apply(&preparation->probe, process);
+    preparation->memory_is_denied = probing->probe.memory == -EACCES;
+    probe_apply(&probing->probe, process);
     inspect(preparation);
+}
+
+static void start_probe(struct preparation *preparation);
+
+/* The next probe keeps away from where this one is stuck. */
+static void probe_anew(struct job *job)
+{
+    struct probing *probing = CONTAINER_OF(job, struct probing, job);
+    struct preparation *preparation = STEAL(probing->preparation);
+    static bool is_logged;
+    if (!is_logged || log_threshold >= LOG_LEVEL_DEBUG)
+        log_info(
+            "a file system of process %u does not answer; its files get no names until it does",
+            preparation->process->identity.pid);
+    is_logged = true;
+    probing->probe.skips_files = true;
+    preparation->overdue_probes++;
+    start_probe(preparation);
+}
+
+static void start_probe(struct preparation *preparation)
+{
+    AUTO_FREE struct probing *probing = NEW(struct probing);
+    if (!probe_plan(&probing->probe, preparation->process)) {
+        inspect(preparation);
+        return;
+    }
+    bool is_last = preparation->overdue_probes == OVERDUE_PROBES_MAX;
+    probing->probe.skips_files = is_last;
+    probing->preparation = preparation;
+    probing->job =
+        (struct job){.run = run_probe, .done = on_probed, .give_up = is_last ? NULL : probe_anew};
+    workers_submit(&STEAL(probing)->job);
 }
 
 void prepare_process(struct supervisor *supervisor, struct process *process)
@@ -239,16 +284,12 @@ void prepare_process(struct supervisor *supervisor, struct process *process)
     preparation->supervisor = supervisor;
     preparation->process = process_hold(process);
     preparation->covers_until = samples_last_waiting(process);
-    preparation->job = (struct job){.run = run_probe, .done = on_probed};
     DL_APPEND(supervisor->preparations, preparation);
 
     /* A file that is mapped during the pass clears `prepared` again. */
     process->preparing = true;
     process->prepared = true;
-    if (probe_plan(&preparation->probe, process))
-        workers_submit(&preparation->job);
-    else
-        inspect(preparation);
+    start_probe(preparation);
 }
 
 void prepare_abandon_all(struct supervisor *supervisor)

@@ -2,11 +2,13 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <sys/statfs.h>
 
 #include "native/base/clock.h"
 #include "native/symbols.h"
 #include "orchestrator/debuginfod/debuginfod.h"
 #include "orchestrator/processes/binary.h"
+#include "orchestrator/processes/closing.h"
 #include "orchestrator/processes/safe_open.h"
 #include "orchestrator/supervision/worker.h"
 
@@ -33,16 +35,37 @@ static void open_debug_file(struct job *job)
         question->result = steal_fd(&fd);
 }
 
-static void send_debug_file(struct job *job)
+static void question_free(struct question *question)
 {
-    AUTO_FREE struct question *question = CONTAINER_OF(job, struct question, job);
-    AUTO_FD int fd = question->result;
-    if (question->pending) {
-        *question->pending = NULL;
-        (void)channel_send(question->channel, MESSAGE_RESULT, LESSER(fd, 0), NULL, fd);
-    }
     binary_release(question->binary);
     free(question->path);
+    free(question);
+}
+DEFINE_AUTO(question)
+
+/* Whether the helper is still to be answered, which the caller then does. */
+static bool take_turn(struct question *question)
+{
+    bool is_awaited = question->pending != NULL;
+    if (is_awaited)
+        question_abandon(question->pending);
+    return is_awaited;
+}
+
+static void send_time_out(struct job *job)
+{
+    struct question *question = CONTAINER_OF(job, struct question, job);
+    if (take_turn(question))
+        (void)channel_send(question->channel, MESSAGE_RESULT, -ETIMEDOUT, NULL, -1);
+}
+
+static void send_debug_file(struct job *job)
+{
+    AUTO(question) *question = CONTAINER_OF(job, struct question, job);
+    int fd = question->result;
+    if (take_turn(question))
+        (void)channel_send(question->channel, MESSAGE_RESULT, LESSER(fd, 0), NULL, fd);
+    close_on_worker(&fd);
 }
 
 static void look_in_cache(struct job *job)
@@ -69,24 +92,51 @@ static int answer_with_binary(const struct channel *channel, const struct binary
     return channel_send(channel, MESSAGE_RESULT, 0, &body, binary->fd);
 }
 
+/* One helper serves all tenants, so it gets no file whose server does not answer. */
+static void try_server(struct job *job)
+{
+    struct question *question = CONTAINER_OF(job, struct question, job);
+    question->result = safe_approach(question->binary->fd);
+    if (question->result < 0)
+        return;
+    /* No cache answers for these two. */
+    AUTO_FD int copy = fcntl(question->binary->fd, F_DUPFD_CLOEXEC, 0);
+    (void)fstatfs(copy, &(struct statfs){0});
+}
+
+static void send_binary(struct job *job)
+{
+    AUTO(question) *question = CONTAINER_OF(job, struct question, job);
+    if (question->result == -ETIMEDOUT)
+        send_time_out(job);
+    else if (take_turn(question))
+        (void)answer_with_binary(question->channel, question->binary);
+}
+
 int question_answer(const struct channel *channel, struct message *message,
                     struct question **pending)
 {
-    u32 id, root;
+    u32 id, root = ROOT_TARGET;
     PART_TAKE(message, id);
     struct binary *binary = binary_by_id(id);
     if (!binary)
         return channel_send(channel, MESSAGE_RESULT, -ENOENT, NULL, -1);
-    if (message->type == QUESTION_MODULE)
+    if (message->type == QUESTION_MODULE && !file_has_server(&binary->identity))
         return answer_with_binary(channel, binary);
 
-    PART_TAKE(message, root);
-    const char *path = part_take_text(message);
-    if (message->type != QUESTION_DEBUG_FILE || !path)
-        return -EBADMSG;
+    struct job job = {.run = try_server, .done = send_binary, .give_up = send_time_out};
+    const char *path = "";
+    if (message->type != QUESTION_MODULE) {
+        PART_TAKE(message, root);
+        path = part_take_text(message);
+        if (message->type != QUESTION_DEBUG_FILE || !path)
+            return -EBADMSG;
+        job.run = root == ROOT_SERVER ? look_in_cache : open_debug_file;
+        job.done = root == ROOT_SERVER ? send_or_fetch : send_debug_file;
+    }
     *pending = NEW(struct question);
     **pending = (struct question){
-        .job = {.run = open_debug_file, .done = send_debug_file},
+        .job = job,
         .channel = channel,
         .pending = pending,
         .binary = binary_hold(binary),
@@ -94,8 +144,6 @@ int question_answer(const struct channel *channel, struct message *message,
         .path = duplicate_text(path),
         .asked_at = clock_now(),
     };
-    if (root == ROOT_SERVER)
-        (*pending)->job = (struct job){.run = look_in_cache, .done = send_or_fetch};
     workers_submit(&(*pending)->job);
     return 0;
 }

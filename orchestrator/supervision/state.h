@@ -10,6 +10,7 @@
 
 #include "orchestrator/processes/process.h"
 #include "orchestrator/profile/window.h"
+#include "orchestrator/samplers/cpu_watch.h"
 #include "orchestrator/samplers/process_events.h"
 #include "orchestrator/samplers/sampler.h"
 #include "orchestrator/supervision/helpers.h"
@@ -39,6 +40,7 @@ struct supervisor {
     struct store *store;
     struct process_events *events;
     struct process_event_listener event_listener;
+    struct cpu_watch cpus;
     struct watch tick;
     u64 tick_length;
     u64 window_length;

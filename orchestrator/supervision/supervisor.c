@@ -142,6 +142,8 @@ static void on_tick(struct watch *watch)
     processes_sweep(&supervisor->processes, now - TICK_MIN / 4);
     generated_ask(supervisor, now, GENERATED_WHEN_DUE);
     close_spare_binaries(supervisor, now);
+    cpu_watch_check(&supervisor->cpus, now, sampler_add_cpu, supervisor->sampler);
+    workers_tick(now);
     helpers_tick(now);
     debuginfod_tick(now);
     set_pace(supervisor);
@@ -195,6 +197,7 @@ int supervisor_start(const struct sampling *sampling, struct profile_listener *l
     supervisor->processes.on_retire = on_retire;
     supervisor->selects_pids = selection->kind == SELECT_PIDS;
     raise_descriptor_limit();
+    cpu_watch_init(&supervisor->cpus);
 
     int r = sampler_open(sampling, &supervisor->sampler_listener, &supervisor->sampler);
     if (r < 0)
@@ -225,6 +228,7 @@ void supervisor_free(struct supervisor *supervisor)
     waits_done(&supervisor->waits);
     processes_retire_all(&supervisor->processes);
     close_fd(&supervisor->tick.fd);
+    cpu_watch_done(&supervisor->cpus);
     if (supervisor->sampler)
         supervisor->sampler->kind->free(supervisor->sampler);
     windows_done(supervisor);

@@ -4,59 +4,142 @@
 #include <sys/eventfd.h>
 
 #include "native/base/cleanup.h"
+#include "native/base/clock.h"
 #include "native/base/hash.h"
 #include "orchestrator/supervision/loop.h"
+#include "orchestrator/supervision/spawner.h"
 
-/* Threads are added only while all are busy, so that a stalled file system holds up no others. */
+/* Threads are added only while all are busy. Those that are overdue come on top. */
 #define THREADS_MAX 8
+/* Past this, every place counts as stuck, which leaves the threads to our own files. */
+#define OVERDUE_MAX 256
+#define PLACE_PATIENCE (2 * SECOND)
+/* Longer, so that a job which has waited for a place in vain can still end. */
+#define JOB_PATIENCE (3 * SECOND)
+
+struct place {
+    enum place_kind kind; /* 0 for none */
+    u64 id;
+};
+
+struct worker {
+    struct job *job;
+    u64 started_at;
+    struct place place;
+    u64 entered_at;
+    struct worker *prev, *next;
+};
 
 static struct {
     pthread_mutex_t lock;
     pthread_cond_t has_work;
+    pthread_cond_t place_is_free;
     struct job *queued;
     struct job *finished;
+    struct worker *busy;
     struct watch watch;
     size_t threads;
     size_t unfinished; /* submitted, and not yet done() */
-} pool = {.lock = PTHREAD_MUTEX_INITIALIZER, .has_work = PTHREAD_COND_INITIALIZER};
+    size_t overdue;    /* of those */
+} pool = {
+    .lock = PTHREAD_MUTEX_INITIALIZER,
+    .has_work = PTHREAD_COND_INITIALIZER,
+    .place_is_free = PTHREAD_COND_INITIALIZER,
+};
+
+static __thread struct worker self;
+
+static void leave_place(void)
+{
+    if (self.place.kind)
+        (void)pthread_cond_broadcast(&pool.place_is_free);
+    self.place.kind = 0;
+}
+
+static const struct worker *worker_at(struct place place)
+{
+    const struct worker *worker;
+    DL_FOREACH(pool.busy, worker)
+        if (worker->place.kind == place.kind && worker->place.id == place.id)
+            break;
+    return worker;
+}
+
+static int await_place(struct place place)
+{
+    u64 asked_at = clock_now();
+    for (const struct worker *other; (other = worker_at(place));) {
+        u64 deadline = LESSER(other->entered_at, asked_at) + PLACE_PATIENCE;
+        if (clock_now() >= deadline)
+            return -ETIMEDOUT;
+        struct timespec until = {(time_t)(deadline / SECOND), (long)(deadline % SECOND)};
+        (void)pthread_cond_clockwait(&pool.place_is_free, &pool.lock, CLOCK_MONOTONIC, &until);
+    }
+    return pool.overdue < OVERDUE_MAX ? 0 : -ETIMEDOUT;
+}
+
+int worker_enter(enum place_kind kind, u64 id)
+{
+    struct place place = {kind, id};
+    (void)pthread_mutex_lock(&pool.lock);
+    leave_place();
+    int r = await_place(place);
+    if (r == 0) {
+        self.place = place;
+        self.entered_at = clock_now();
+    }
+    (void)pthread_mutex_unlock(&pool.lock);
+    return r;
+}
 
 static void *work(UNUSED void *argument)
 {
-    for (;;) {
-        (void)pthread_mutex_lock(&pool.lock);
+    (void)pthread_detach(pthread_self());
+    (void)pthread_mutex_lock(&pool.lock);
+    while (pool.threads <= THREADS_MAX + pool.overdue) {
         while (!pool.queued)
             (void)pthread_cond_wait(&pool.has_work, &pool.lock);
-        struct job *job = pool.queued;
-        DL_DELETE(pool.queued, job);
+        self = (struct worker){.job = pool.queued, .started_at = clock_now()};
+        DL_DELETE(pool.queued, self.job);
+        DL_APPEND(pool.busy, &self);
         (void)pthread_mutex_unlock(&pool.lock);
 
-        job->run(job);
+        self.job->run(self.job);
 
         (void)pthread_mutex_lock(&pool.lock);
-        DL_APPEND(pool.finished, job);
+        leave_place();
+        DL_DELETE(pool.busy, &self);
+        DL_APPEND(pool.finished, self.job);
         (void)pthread_mutex_unlock(&pool.lock);
         (void)eventfd_write(pool.watch.fd, 1);
+        (void)pthread_mutex_lock(&pool.lock);
     }
+    pool.threads--;
+    (void)pthread_mutex_unlock(&pool.lock);
     return NULL;
 }
 
-static int add_thread(void)
+/* With the lock held. */
+static int add_threads(size_t jobs)
 {
-    pthread_t thread;
-    int r = -pthread_create(&thread, NULL, work, NULL);
-    if (r == 0)
-        pool.threads++;
-    return r;
+    for (; pool.threads < LESSER(jobs, THREADS_MAX + pool.overdue); pool.threads++) {
+        pthread_t thread;
+        int r = -pthread_create(&thread, NULL, work, NULL);
+        if (r < 0)
+            return r;
+    }
+    return 0;
 }
 
 static void collect(struct watch *watch)
 {
     loop_acknowledge(watch);
     (void)pthread_mutex_lock(&pool.lock);
-    struct job *finished = STEAL(pool.finished);
+    struct job *job, *next, *finished = STEAL(pool.finished);
+    DL_FOREACH(finished, job)
+        pool.overdue -= job->is_overdue;
     (void)pthread_mutex_unlock(&pool.lock);
 
-    struct job *job, *next;
     DL_FOREACH_SAFE(finished, job, next) {
         pool.unfinished--;
         job->done(job);
@@ -65,26 +148,54 @@ static void collect(struct watch *watch)
 
 int workers_start(void)
 {
-    if (pool.threads > 0)
+    if (pool.watch.ready)
         return 0;
+    spawner_start();
     pool.watch = (struct watch){.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), .ready = collect};
     int r = or_errno(pool.watch.fd);
     if (r >= 0)
         r = loop_watch(&pool.watch, WATCH_READABLE);
-    return r < 0 ? r : add_thread();
+    (void)pthread_mutex_lock(&pool.lock);
+    r = r < 0 ? r : add_threads(1);
+    (void)pthread_mutex_unlock(&pool.lock);
+    return r;
 }
 
 void workers_submit(struct job *job)
 {
-    if (++pool.unfinished > pool.threads && pool.threads < THREADS_MAX)
-        (void)add_thread();
+    job->is_overdue = false;
     (void)pthread_mutex_lock(&pool.lock);
     DL_APPEND(pool.queued, job);
+    (void)add_threads(++pool.unfinished);
     (void)pthread_mutex_unlock(&pool.lock);
     (void)pthread_cond_signal(&pool.has_work);
 }
 
 bool workers_are_idle(void)
 {
-    return pool.unfinished == 0;
+    return pool.unfinished == pool.overdue;
+}
+
+static struct job *take_overdue(u64 now)
+{
+    struct job *job = NULL;
+    const struct worker *worker;
+    (void)pthread_mutex_lock(&pool.lock);
+    DL_FOREACH(pool.busy, worker)
+        if (!worker->job->is_overdue && now > worker->started_at + JOB_PATIENCE)
+            job = worker->job;
+    if (job) {
+        job->is_overdue = true;
+        pool.overdue++;
+        (void)add_threads(pool.unfinished);
+    }
+    (void)pthread_mutex_unlock(&pool.lock);
+    return job;
+}
+
+void workers_tick(u64 now)
+{
+    for (struct job *job; !workers_are_idle() && (job = take_overdue(now));)
+        if (job->give_up)
+            job->give_up(job);
 }
