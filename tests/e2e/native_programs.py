@@ -12,6 +12,14 @@ def compile_c(output, source, *flags, compiler="gcc"):
     return output
 
 
+def compile_tasks(folder):
+    """One program under three names. Each has its own function at the same address."""
+    flags = "-fno-optimize-sibling-calls", "-static"
+    for name in ("one", "two", "bystander"):
+        compile_c(folder / name, "../sampling/tasks.c", *flags, f"-DSPIN=spin_{name}")
+    return folder
+
+
 def sample(folder, program, *arguments, seconds=0.5):
     return record(folder, "--", program, seconds, *arguments, frequency=999)
 

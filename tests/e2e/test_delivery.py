@@ -171,6 +171,43 @@ def test_a_killed_agent_or_uploader_goes_on_in_mid_window(tmp_path):
     assert weights_by_stack(server.samples) == weights_by_stack(PIECES.samples)
 
 
+def test_a_stopped_uploader_holds_up_neither_windows_nor_the_end(tmp_path):
+    agent = Agent(tmp_path)
+    with Otlp(["hang"]) as server:
+        agent.add("main", server, WINDOW)
+        with agent.running(target=LIGHT):
+            agent.wait(lambda: server.requests)
+            os.kill(uploader := agent.uploader, signal.SIGSTOP)
+            enough = len(agent.history) + 2
+            agent.wait(lambda: len(agent.history) >= enough)
+            agent.stop()
+        assert not os.path.exists(f"/proc/{uploader}")
+        assert f"has {len(agent.history) + 1} queued" in agent.log
+        wanted = WINDOW.weight + sum(sample.weight for sample in agent.history_samples)
+        with agent.running():
+            agent.wait_for_queue("main")
+    assert server.weight == wanted
+
+
+def test_a_window_that_kills_the_uploader_lets_others_go_first(tmp_path):
+    agent = Agent(tmp_path)
+
+    class Deadly(Otlp):
+        def ingest(self, request, body):
+            if b"poison" not in body:
+                return super().ingest(request, body)
+            os.kill(agent.uploader, signal.SIGKILL)
+            return "reset"
+
+    with Deadly() as server:
+        agent.add("main", server, made_up(age=70, service="poison"), WINDOW)
+        with agent.running():
+            agent.wait(lambda: server.weight)
+            assert server.weight == WINDOW.weight
+            assert agent.log.count("it is restarted") >= 1 and len(server.requests) >= 4
+            assert agent.history
+
+
 def test_a_full_queue_drops_its_oldest_and_a_reload_moves_it(tmp_path):
     agent = Agent(tmp_path, queue_size="64K", window=60)
     windows = [made_up(age=100 - i, service=f"s{i}") for i in range(20)]
@@ -215,6 +252,29 @@ def test_a_full_disk_costs_the_oldest_windows_and_then_is_counted(tmp_path):
             agent.stop()
     finally:
         run("umount", "--lazy", disk)
+
+
+def test_a_read_only_disk_is_counted_until_it_is_writable_again(tmp_path):
+    agent = Agent(tmp_path)
+
+    def remount(how):
+        return run("mount", "-o", f"remount,{how}", agent.state, check=False).returncode == 0
+
+    run("mount", "-t", "tmpfs", "-o", "mode=700", "tmpfs", agent.state)
+    try:
+        with agent.running(target=LIGHT):
+            agent.wait(lambda: agent.history and remount("ro"))
+            samples = agent.metric("samples_total")
+            agent.wait(lambda: agent.metric("windows_unsaved_total") >= 2)
+            agent.wait(lambda: agent.metric("samples_total") > samples)
+            assert agent.log.count("Read-only file system") == 1
+            before = agent.history
+            assert remount("rw")
+            agent.wait(lambda: len(agent.history) > len(before))
+            agent.stop()
+        assert agent.history_samples
+    finally:
+        run("umount", "--lazy", agent.state)
 
 
 def test_a_stuck_agent_is_unhealthy(tmp_path):

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from harness import (
     WORKLOADS,
     Profile,
     children_of,
+    descriptors_of,
     record,
     recording,
     run,
@@ -22,6 +24,7 @@ from harness import (
     wait_until,
 )
 from hosts import SHARES, seconds_by
+from native_programs import compile_c, compile_tasks
 
 SOURCE = WORKLOADS / "native/shares.c"
 
@@ -80,6 +83,43 @@ def test_a_binary_that_is_truncated_while_it_runs_costs_only_its_own_names(tmp_p
     assert profile.of("shares-c").share("main", "run") > 95
 
 
+@pytest.mark.parametrize("rounds", [1, 100], ids=["while the helper is stopped", "all the time"])
+def test_exec_exit_and_dlclose_in_mid_walk_give_no_wrong_stack(tmp_path, rounds):
+    """A stopped helper finishes each walk long after its program or library has gone."""
+    compile_tasks(tmp_path)
+    compile_c(tmp_path / "swaps", "../faults/swaps.c")
+    for name, size in ("first", 200), ("second", 900):
+        flags = "-shared", "-fPIC", f"-DINNER={name}", f"-DFRAME_BYTES={size}"
+        compile_c(tmp_path / f"{name}.so", "plugin.c", *flags)
+    chain = f"./one spin {0.25 / rounds} ./two spin {0.25 / rounds}"
+    script = (
+        f"read go; {SHARES} 0.1; echo; read go; ./swaps 0.5 {rounds} ./first.so ./second.so;"
+        f"for i in $(seq {rounds}); do {chain}; done; echo; read go"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0, "cwd": tmp_path}
+    with (
+        started("sh", "-c", script, **pipes) as target,
+        recording(tmp_path, "-p", target.pid, frequency=997) as session,
+    ):
+        target.stdin.write(b"\n")
+        target.stdout.readline()
+        [helper] = wait_until(lambda: children_of(session.process.pid))
+        os.kill(helper, signal.SIGSTOP if rounds == 1 else 0)
+        target.stdin.write(b"\n")
+        target.stdout.readline()
+        os.kill(helper, signal.SIGCONT)
+        profile = session.stop()
+    for own, other in ("first", "second"), ("second", "first"):
+        assert profile.share(f"use_{other}", own) == 0
+        # A cut stack shows no caller, but each library has only half of the time.
+        assert profile.under(own).total < 0.6 * profile.of("swaps").total
+    for own, other in ("one", "two"), ("two", "one"):
+        assert profile.of(own).under("main", f"spin_{own}").total > 50, profile
+        assert profile.of(own).share(f"spin_{other}") == 0
+    assert profile.share("main", "use_second", "enter", "second") > 0
+    assert profile.total > 0.95 * 1.1 * 997
+
+
 def test_a_full_ring_buffer_is_counted(tmp_path):
     command = (ROOT / "build/workloads/scale", "depth", 995, 600)
     with started(*command) as target, recording(tmp_path, "-p", target.pid) as session:
@@ -102,13 +142,29 @@ def test_with_few_descriptors_every_sample_is_still_counted(tmp_path):
     assert profile.of("shares-c").total >= 0.9 * 0.3 * 499
 
 
-def test_a_killed_agent_leaves_no_child_and_its_windows_are_found(host):
+def bpf_objects_of(pid):
+    found = set()
+    for fd, leads_to in descriptors_of(pid).items():
+        if "bpf" in leads_to:
+            text = Path(f"/proc/{pid}/fdinfo/{fd}").read_text()
+            found.update(re.findall(r"^(prog|map|link)_id:\s*(\d+)", text, re.MULTILINE))
+    return found
+
+
+def bpf_object_exists(kind, number):
+    return run("/usr/sbin/bpftool", kind, "show", "id", number, check=False).returncode == 0
+
+
+def test_a_killed_agent_leaves_no_child_or_bpf_object_and_its_windows_are_found(host):
     host.start_agent("frequency = 499\nwindow = 1\n")
     host.burn(60)
     wait_until(host.windows)
     [agent] = children_of(host.agent.pid)
     children = children_of(agent)
     assert children
+    objects = bpf_objects_of(agent)
+    assert {kind for kind, _ in objects} == {"prog", "map", "link"}
+    assert all(bpf_object_exists(*each) for each in objects)
     os.kill(agent, signal.SIGKILL)
 
     def has_ended(pid):
@@ -118,6 +174,7 @@ def test_a_killed_agent_leaves_no_child_and_its_windows_are_found(host):
             return True
 
     wait_until(lambda: all(map(has_ended, [agent, *children])))
+    wait_until(lambda: not any(bpf_object_exists(*each) for each in objects))
     kept = [window.start for window in host.windows()]
     host.start_agent(None)
     host.stop_agent()

@@ -29,6 +29,7 @@ from harness import (
     started,
     wait_until,
 )
+from native_programs import compile_tasks
 
 HZ = 499
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
@@ -36,19 +37,7 @@ PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "buf
 
 @pytest.fixture(scope="module")
 def tasks(tmp_path_factory):
-    """Holds one program under three names. Each has its own function at the same address."""
-    folder = tmp_path_factory.mktemp("tasks")
-    flags = ("-O2", "-fno-optimize-sibling-calls", "-static", "-pthread")
-    for name in ("one", "two", "bystander"):
-        run(
-            "gcc",
-            *flags,
-            f"-DSPIN=spin_{name}",
-            "-o",
-            folder / name,
-            WORKLOADS / "sampling/tasks.c",
-        )
-    return folder
+    return compile_tasks(tmp_path_factory.mktemp("tasks"))
 
 
 @pytest.fixture
