@@ -21,6 +21,11 @@ static void plan_opening(struct probe *probe, const struct mapping *mapping)
     ARRAY_PUSH(probe->openings, (struct opening){.mapping = *mapping, .fd = -1});
 }
 
+void probe_again_later(struct process *process)
+{
+    process->probe_again_at = clock_now() + STALL_GOOD_FOR;
+}
+
 static bool may_have_recovered(const struct process *process, u64 now)
 {
     return process->probe_again_at && now > process->probe_again_at;
@@ -186,7 +191,7 @@ void probe_apply(struct probe *probe, struct process *process)
         process->probe_again_at = 0;
     }
     if (probe->met_stall)
-        process->probe_again_at = clock_now() + STALL_GOOD_FOR;
+        probe_again_later(process);
     /* After an exec or an exit, what /proc showed may have been another program. */
     if (!process->retired) {
         ARRAY_FOREACH(mapping, probe->mappings)

@@ -29,6 +29,8 @@ struct probe {
 
 /* A process can move to another cgroup, a container's name can come late, and a stall can end. */
 bool probe_is_due(const struct process *process, u64 now);
+/* For a process that has met a stalled file system. */
+void probe_again_later(struct process *process);
 
 /* Returns false if there is nothing to find out. */
 bool probe_plan(struct probe *probe, const struct process *process);

@@ -135,7 +135,8 @@ static void plan_next_pass(struct naming *naming, int microseconds)
             LESSER((u64)microseconds * MICROSECOND * DWARF_TIME_PARTS, DWARF_PAUSE_MAX);
     binary->download = binary->wanted_download;
     binary->wanted_download = 0;
-    bool may_work_later = microseconds == -EPIPE && binary->helper_crashes < CRASHES_MAX;
+    bool may_work_later = microseconds == -ETIMEDOUT ||
+                          (microseconds == -EPIPE && binary->helper_crashes < CRASHES_MAX);
     naming->is_rough = !naming->may_read_dwarf || binary->download || may_work_later;
     if (naming->is_rough)
         ARRAY_FOREACH(number, naming->locations)

@@ -194,6 +194,9 @@ static void on_inspected(struct request *request, struct message *reply)
         if (reply->result == -EPIPE && ++binary->failed_inspections < CRASHES_MAX) {
             binary->runtime = RUNTIME_NOT_INSPECTED;
             preparation->process->prepared = false;
+        } else if (runtime == -ETIMEDOUT) {
+            binary->runtime = RUNTIME_NOT_INSPECTED;
+            probe_again_later(preparation->process);
         }
         binary_release(binary);
     }

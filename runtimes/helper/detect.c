@@ -38,7 +38,11 @@ static int attach(const struct request_context *context, u32 id, struct attachme
     const struct target *target = &context->target;
     for (size_t i = 0; context->runtime && i < target->range_count; i++) {
         struct loaded_module binary;
-        if (target->ranges[i].module == id && target_module(&target->ranges[i], &binary) == 0)
+        int r =
+            target->ranges[i].module == id ? target_module(&target->ranges[i], &binary) : -ENOENT;
+        if (r == -ETIMEDOUT) /* its file system may answer later */
+            return -EAGAIN;
+        if (r == 0)
             return context->runtime->attach(target, &binary, ret);
     }
     return attachment_refuse(ret, "its binary changed or cannot be read");
