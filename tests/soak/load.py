@@ -7,10 +7,10 @@ import contextlib
 import itertools
 import os
 import random
-import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from harness import ROOT, WORKLOADS, run
@@ -83,17 +83,22 @@ def keep_asking(language, seconds):
     return started
 
 
-def start_short_programs(seconds):
+def run_short_program(turn):
     """Every fiftieth is a new file, which is deleted as it runs."""
-    for turn in paced(30, seconds):
-        program = BUILT / "sums-c"
-        if turn % 50 == 0:
-            program = shutil.copy(program, f"./sums-{turn}")
-        with serving(program) as process:
-            if turn % 50 == 0:
-                os.unlink(program)
-            ask(process, 100_000 if turn % 50 else 2_000_000)
-    return turn + 1
+    is_new = turn % 50 == 0
+    program = f"./sums-{turn}" if is_new else BUILT / "sums-c"
+    if is_new:
+        run("cp", BUILT / "sums-c", program)
+    with serving(program) as process:
+        if is_new:
+            os.unlink(program)
+        ask(process, 2_000_000 if is_new else 100_000)
+
+
+def start_short_programs(seconds):
+    """Several at once, so that a busy machine does not hold the rate down."""
+    with ThreadPoolExecutor(16) as pool:
+        return len(list(pool.map(run_short_program, paced(30, seconds))))
 
 
 def start_containers(seconds):
