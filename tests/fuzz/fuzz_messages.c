@@ -235,8 +235,12 @@ static void take_sample(void)
     };
     record.sample.thread.process.pid = record.sample.thread.tid = (u32)getpid();
     record.sample.stack_status = WALK_DEFERRED;
-    listener->handle(listener, &(struct capture){&record.sample, &(struct walk_cursor){0},
-                                                 &(struct buffer){0}, 0});
+    const struct capture capture = {
+        .sample = &record.sample,
+        .cursor = &(struct walk_cursor){0},
+        .memory = &(struct buffer){0},
+    };
+    listener->handle(listener, &capture);
 }
 
 static void take_profile(UNUSED struct profile_listener *self, struct profile *profile)
@@ -261,8 +265,9 @@ void fuzz_prepare(void)
 
 static void profile_one_window(void)
 {
-    const struct sampling sampling = {&(struct selection){0}, .frequency = 99, .on_cpu = true};
-    struct profile_listener taker = {take_profile};
+    const struct sampling sampling = {
+        .selection = &(struct selection){0}, .frequency = 99, .on_cpu = true};
+    struct profile_listener taker = {.take = take_profile};
     AUTO(supervisor) *supervisor = NULL;
     REQUIRE(supervisor_start(&sampling, &taker, &supervisor) == 0);
     for (size_t i = 0; i < SAMPLES; i++) {

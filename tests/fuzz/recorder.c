@@ -103,7 +103,7 @@ static void ignore_frame(UNUSED struct frame_sink *sink, UNUSED size_t index,
 static void name_frames(const struct request_context *context)
 {
     struct user_walk *walk = context->walk;
-    const struct target live = {{.fd = target_memory}, context->target.layout, NULL, 0};
+    const struct target live = {.memory.fd = target_memory, .layout = context->target.layout};
     size_t count = walk->walk.frame_count;
     user_walk_begin(walk, &live.memory, live.layout);
     for (const struct raw_frame *frame = walk->frames; frame < walk->frames + count; frame++) {
