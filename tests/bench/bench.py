@@ -2,6 +2,7 @@
 
 A run starts an agent on workloads that are already warm, lets it upload once, and then measures
 whole upload intervals. The profilers take turns. docs/performance.md explains the columns.
+Other peers come from PATH, or from $PERF, $PY_SPY, $RBSPY and $ASYNC_PROFILER (its library).
 """
 
 import argparse
@@ -41,13 +42,13 @@ def read_options():
     names = f"workloads: {', '.join(scenarios.BY_NAME)}; groups of them: {', '.join(uses)}; "
     names += f"other tables: {', '.join(TABLES)}"
     parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="WHAT", default=["all"], help=names)
+    parser.add_argument("names", nargs="*", metavar="WHAT", default=["all", *TABLES], help=names)
     parser.add_argument("-f", "--frequency", type=int, action="append", help="default: 19 and 99")
     parser.add_argument("-r", "--runs", type=int, default=3)
     parser.add_argument("-i", "--interval", type=int, default=15, help="seconds between uploads")
     parser.add_argument("-n", "--intervals", type=int, default=1, help="how many are measured")
     parser.add_argument("-q", "--quick", action="store_true", help="defaults of -f 99 -r 1 -i 3")
-    parser.add_argument("-a", "--alone", action="store_true", help="leave out the other profilers")
+    parser.add_argument("-a", "--alone", action="store_true", help="leave out $OTEL_PROFILER")
     parser.add_argument("--no-debug-files", action="store_true", help="hide /usr/lib/debug")
     if parser.parse_args().quick:
         parser.set_defaults(runs=1, interval=3)

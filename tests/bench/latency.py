@@ -10,7 +10,7 @@ from pathlib import Path
 import scenarios
 import stacks
 import tables
-from harness import cgroup_seconds, recording
+from harness import cgroup_seconds, recording, wait_until
 from meters import pids_in
 from workload_list import DEMO
 
@@ -28,7 +28,8 @@ def until_whole(workload, targets):
     with tempfile.TemporaryDirectory() as folder:
         before = cgroup_seconds(targets)
         with recording(folder, "--cgroup", targets, frequency=FREQUENCY) as session:
-            time.sleep(0.5)
+            enough = cgroup_seconds(targets) + 0.4
+            wait_until(lambda: cgroup_seconds(targets) > enough)
             send(targets, signal.SIGSTOP)
             whole = session.stop().where(lambda stack: stacks.is_whole(stack.frames))
         ran = cgroup_seconds(targets) - before

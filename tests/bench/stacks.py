@@ -74,9 +74,9 @@ def quality(stacks):
     samples = total(stacks)
     frames = sum(stack.count * len(stack.names) for stack in stacks)
     named = sum(stack.count * sum(map(bool, stack.names)) for stack in stacks)
-    assert frames > 0, "no frames"
+    assert samples > 0, "no samples"
     return {
         "Frames": frames / samples,
         "Whole %": 100 * total(stack for stack in stacks if stack.whole) / samples,
-        "Named %": 100 * named / frames,
+        "Named %": 100 * named / frames if frames else 0,
     }

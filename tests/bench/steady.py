@@ -10,17 +10,28 @@ import stacks
 import tables
 from harness import cgroup_seconds
 
-WARM_SECONDS = 2  # at least, however soon the first upload comes
+SETTLED_SHARE = 0.03  # of a core
+SETTLE_SECONDS_MAX = 10
 TRIES = 3
 COSTS = "µs a sample", "of it BPF", "% of a core", "MB", "Peak MB", "Start CPU ms"
 
 
+def let_settle(profiler):
+    """With short intervals, it may still be reading binaries at its first upload."""
+    for _ in range(SETTLE_SECONDS_MAX):
+        before = sum(profiler.seconds())
+        profiler.memory.wait(1)
+        if sum(profiler.seconds()) - before < SETTLED_SHARE:
+            return
+
+
 def warm_up(profiler):
     """Ends a little after an upload, so that whole intervals from here cut no upload in two."""
-    warm = time.time() + WARM_SECONDS
+    let_settle(profiler)
+    settled = time.time()
 
     def has_uploaded():
-        return profiler.uploads and profiler.uploads[-1].at > warm - profiler.interval / 4
+        return profiler.uploads and profiler.uploads[-1].at > settled - 1
 
     profiler.memory.wait(60 + 2 * profiler.interval, has_uploaded)
     assert has_uploaded(), f"no upload came\n{profiler.log.read_text()}"
@@ -28,11 +39,12 @@ def warm_up(profiler):
 
 
 def expect_complete(profiler, workloads, samples_due):
-    """A profiler that misses its samples would look cheap."""
+    """A profiler that misses its samples would look cheap. Returns the share that it has."""
     found = profiler.stacks()
     assert stacks.total(found) > 0.9 * samples_due, f"{stacks.total(found)} of {samples_due}"
     for workload in workloads:
         assert any(workload.frame in stack.names for stack in found), f"no {workload.frame}"
+    return stacks.total(found) / samples_due
 
 
 def measure(kind, workloads, targets, frequency, options):
@@ -55,17 +67,19 @@ def measure(kind, workloads, targets, frequency, options):
             else:
                 raise AssertionError(f"{kind.NAME} does not upload once an interval")
             maps = meters.bpf_bytes(profiler.process.pid)
-        if kind is profilers.Stackweave:
-            expect_complete(profiler, workloads, (after[2] - first[2]) * frequency)
         user, bpf, work, _ = (b - a for a, b in zip(before, after, strict=True))
         due, found = work * frequency, profiler.stacks(*span)
+        captured = stacks.total(found) / due
+        if kind is profilers.Stackweave:
+            # Its windows lag the span by the upload's delay, but it saves the last one too.
+            captured = expect_complete(profiler, workloads, (after[2] - first[2]) * frequency)
         return {
             "µs a sample": (user + bpf) / due * 1e6,
             "of it BPF": bpf / due * 1e6,
             "MB": (statistics.median(sizes) + maps) / 1e6,
             "Peak MB": (profiler.memory.peak + maps) / 1e6,
             "Start CPU ms": warm * 1e3,
-            "Captured %": 100 * stacks.total(found) / due,
+            "Captured %": 100 * captured,
             **stacks.quality(found),
         }
 

@@ -6,6 +6,7 @@
  *   depth                one stack that deep
  *   spawn                starts that many short programs a second, at most
  *   work                 a fixed amount of work, SECONDS times over, that deep
+ *   timed                the same for each line of input, printing the CPU time that it took
  */
 #include <pthread.h>
 #include <semaphore.h>
@@ -103,6 +104,13 @@ int main(int argc, char **argv)
     double seconds = atof(argv[3]);
     if (strcmp(mode, "work") == 0) {
         level_0(size, (long)(seconds * 400 * TURN_STEPS));
+    } else if (strcmp(mode, "timed") == 0) {
+        while (getchar() != EOF) {
+            double start = cpu_seconds();
+            level_0(size, (long)(seconds * 400 * TURN_STEPS));
+            printf("%f\n", cpu_seconds() - start);
+            fflush(stdout);
+        }
     } else if (strcmp(mode, "spawn") == 0) {
         say_ready();
         spawn_for_ever(argv[0]);
