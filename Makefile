@@ -16,7 +16,7 @@ BPF_LANGUAGE := -target bpf -mcpu=v3 -std=gnu11 -ffreestanding -D__TARGET_ARCH_x
 	-idirafter /usr/include/x86_64-linux-gnu
 
 # Each program takes what it calls from one archive, and links only the libraries that it uses.
-LIBRARIES := -lbpf -ldw -lelf -lZydis -liberty -llzma -lz -lprotobuf-c -ljansson -lcurl -lcap \
+LIBRARIES := -lbpf -ldw -lelf -lZydis -liberty -llzma -lz -ldeflate -lprotobuf-c -ljansson -lcurl -lcap \
 	-linih -lmicrohttpd -lresolv -l:libseccomp.a -l:libunistring.a -l:libncursesw.a -l:libtinfo.a
 PROGRAMS := build/stackweave build/stackweave-helper build/stackweave-upload
 MAINS := orchestrator/commands/main.c runtimes/helper/main.c orchestrator/upload/uploader/main.c

@@ -10,6 +10,8 @@
 #include "native/base/cleanup.h"
 #include "native/base/log.h"
 
+#define FREE_BYTES_KEPT (512 * KIB)
+
 void out_of_memory(void)
 {
     log_message(LOG_LEVEL_ERROR, "out of memory; raise the memory limit or profile less at once");
@@ -85,6 +87,12 @@ int buffer_read(struct buffer *buffer, int fd, size_t max)
 void buffer_done(struct buffer *buffer)
 {
     ARRAY_FREE(*buffer);
+}
+
+void memory_trim(void)
+{
+    if (mallinfo2().fordblks > FREE_BYTES_KEPT)
+        (void)malloc_trim(0);
 }
 
 static int unmap_pages(struct dl_phdr_info *object, UNUSED size_t size, UNUSED void *context)

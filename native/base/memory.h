@@ -49,5 +49,7 @@ void buffer_append(struct buffer *buffer, const void *bytes, size_t size);
 int buffer_read(struct buffer *buffer, int fd, size_t max);
 void buffer_done(struct buffer *buffer);
 
+/* Gives free memory back, unless there is so little that faulting it in again would cost more. */
+void memory_trim(void);
 /* Gives up the pages of code and constants that were read so far. Those still in use come back. */
 void memory_shed_start_up(void);

@@ -45,9 +45,22 @@ void symbol_matches_begin(struct symbol_matches *matches)
     }
 }
 
+/* With few branches, since symbols come in no order. */
+static bool is_near(const struct symbol_matches *matches, const Elf64_Sym *symbol)
+{
+    u64 from = GREATER(symbol->st_value, SYMBOL_NEAR) - SYMBOL_NEAR;
+    u64 to = symbol->st_value + symbol->st_size + SYMBOL_NEAR;
+    size_t first = matches->firsts[bucket_of(matches, from)];
+    const struct addresses *addresses = &matches->addresses;
+    return (addresses->items[LESSER(first, addresses->count - 1)] <= to) &
+           (from <= addresses->items[addresses->count - 1]);
+}
+
 void symbol_matches_offer(void *context, const char *name, const Elf64_Sym *symbol)
 {
     struct symbol_matches *matches = context;
+    if (!is_near(matches, symbol))
+        return;
     int type = ELF64_ST_TYPE(symbol->st_info);
     if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
         symbol->st_shndx == SHN_ABS)

@@ -19,6 +19,8 @@ struct symbol_match {
 };
 
 #define ADDRESS_BUCKETS 1024
+/* A symbol that is further than this from an address may go unnoticed there. */
+#define SYMBOL_NEAR (64 * KIB)
 
 struct symbol_matches {
     struct addresses addresses;

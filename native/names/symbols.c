@@ -145,7 +145,9 @@ static void set_reach(struct batch *batch, size_t index, struct frame *frame)
         GREATER(reach.start, nearest_end <= frame->address ? nearest_end : nearest->address);
     /* A signal trampoline may follow, and claims the byte before it. */
     u64 end = LESSER(reach.end - 1, match->next - 1);
-    if (start <= frame->address && frame->address < end && end - start <= UINT32_MAX) {
+    start = GREATER(start, frame->address - LESSER(frame->address, SYMBOL_NEAR));
+    end = LESSER(end, frame->address + SYMBOL_NEAR);
+    if (start <= frame->address && frame->address < end) {
         frame->reach_before = (u32)(frame->address - start);
         frame->reach_after = (u32)(end - frame->address);
     }

@@ -49,6 +49,7 @@ struct process {
     u64 probe_again_at; /* since something was stalled; or 0 */
     int memory;         /* /proc/PID/mem, held only for a runtime */
 
+    struct runtime_naming *gathered;
     struct jit *jit; /* once generated code has been sampled */
     struct layout *layout;
     bool runtime_refused;

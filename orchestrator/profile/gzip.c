@@ -1,27 +1,24 @@
 #include "orchestrator/profile/gzip.h"
 
 #include <errno.h>
+#include <libdeflate.h>
 #include <limits.h>
 #include <zlib.h>
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
-#define MEMORY_LEVEL 8
+#define FASTEST_LEVEL 1
 
+/* libdeflate takes a third of zlib's time, but cannot read a stream of unknown size. */
 void gzip_buffer(struct buffer *bytes)
 {
-    z_stream stream = {.next_in = bytes->items, .avail_in = (uInt)bytes->count};
-    if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, MEMORY_LEVEL,
-                     Z_DEFAULT_STRATEGY) != Z_OK)
+    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(FASTEST_LEVEL);
+    if (!compressor)
         out_of_memory();
-
-    /* With this much room, one call always finishes. */
     struct buffer packed = {0};
-    ARRAY_RESERVE(packed, deflateBound(&stream, bytes->count));
-    stream.next_out = packed.items;
-    stream.avail_out = (uInt)packed.capacity;
-    (void)deflate(&stream, Z_FINISH);
-    packed.count = stream.total_out;
-    (void)deflateEnd(&stream);
+    ARRAY_RESERVE(packed, libdeflate_gzip_compress_bound(compressor, bytes->count));
+    packed.count = libdeflate_gzip_compress(compressor, bytes->items ?: packed.items, bytes->count,
+                                            packed.items, packed.capacity);
+    libdeflate_free_compressor(compressor);
     buffer_done(bytes);
     *bytes = packed;
 }

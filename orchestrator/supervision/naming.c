@@ -312,16 +312,52 @@ static void on_runtime_named(struct request *request, struct message *reply)
     naming_end(&batch->naming);
 }
 
-void naming_ask_runtime(struct runtime_naming *batch, const struct walked_sample *walked)
+/* `copies` may be NULL. */
+static void submit_runtime(struct runtime_naming *batch, const struct buffer *copies)
 {
-    const struct layout *layout = walked->process->layout;
+    const struct layout *layout = batch->process->layout;
     struct request *request = &batch->naming.request;
     u64 scope = layout->scope;
-    batch->process = process_hold(walked->process);
     *request = (struct request){.type = REQUEST_NAME_RUNTIME, .done = on_runtime_named};
-    request_put_target(request, walked->process, false, walked->capture.memory);
+    request_put_target(request, batch->process, false, copies);
     PART_PUT(&request->body, scope);
     PART_PUT_ARRAY(&request->body, batch->frames.items, batch->frames.count);
     ARRAY_FREE(batch->frames);
     helpers_submit(layout->runtime, request);
+}
+
+static void join(struct runtime_naming *earlier, struct runtime_naming *batch)
+{
+    for (size_t i = 0; i < batch->frames.count; i++) {
+        ARRAY_PUSH(earlier->naming.locations, batch->naming.locations.items[i]);
+        ARRAY_PUSH(earlier->frames, batch->frames.items[i]);
+    }
+    ARRAY_FREE(batch->frames);
+    naming_end(&batch->naming);
+    free(batch);
+}
+
+void naming_ask_runtime(struct runtime_naming *batch, const struct walked_sample *walked)
+{
+    struct supervisor *supervisor = batch->naming.supervisor;
+    struct process *process = walked->process;
+    bool may_wait = supervisor->is_draining && walked->capture.memory->count == 0;
+    if (may_wait && process->gathered) {
+        join(process->gathered, batch);
+        return;
+    }
+    batch->process = process_hold(process);
+    if (!may_wait) {
+        submit_runtime(batch, walked->capture.memory);
+        return;
+    }
+    process->gathered = batch;
+    ARRAY_PUSH(supervisor->gathering, process);
+}
+
+void naming_ask_gathered(struct supervisor *supervisor)
+{
+    ARRAY_FOREACH(process, supervisor->gathering)
+        submit_runtime(STEAL((*process)->gathered), NULL);
+    ARRAY_FREE(supervisor->gathering);
 }

@@ -68,6 +68,8 @@ struct supervisor {
     bool is_short_of_memory;
     u64 window_bytes_max;
     ARRAY(u32) unnamed_kernel;
+    bool is_draining;
+    ARRAY(struct process *) gathering;
     struct stretch open, closed;
     struct waits waits;
     struct supervisor_counts counts;
@@ -145,7 +147,9 @@ u32 naming_native(struct supervisor *supervisor, struct binary *binary, u64 file
 /* Gathers, in `*batch`, the frames of one sample that need naming. */
 u32 naming_runtime(struct supervisor *supervisor, const struct walked_sample *walked,
                    const struct raw_frame *frame, struct runtime_naming **batch);
+/* In a drain, a process's batches that bring no copies are joined, until naming_ask_gathered(). */
 void naming_ask_runtime(struct runtime_naming *batch, const struct walked_sample *walked);
+void naming_ask_gathered(struct supervisor *supervisor);
 void naming_ask_native(struct supervisor *supervisor, struct binary *binary);
 void naming_ask_kernel(struct supervisor *supervisor);
 

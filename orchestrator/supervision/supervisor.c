@@ -19,7 +19,10 @@ void supervisor_drain(struct supervisor *supervisor)
     if (!supervisor->sampler)
         return;
     u64 now = clock_now();
+    supervisor->is_draining = true;
     supervisor->sampler->kind->drain(supervisor->sampler);
+    supervisor->is_draining = false;
+    naming_ask_gathered(supervisor);
     process_events_deliver(supervisor->events, now);
 }
 

@@ -5,8 +5,6 @@
  * current one has grown large, a new generation starts, empty. It copies from the last one the
  * names that are still in use, and the rest go with that one at the next change.
  */
-#include <malloc.h>
-
 #include "orchestrator/samplers/store_writer.h"
 #include "orchestrator/supervision/state.h"
 
@@ -77,7 +75,7 @@ static void hand_over(struct supervisor *supervisor)
         listener->take(listener,
                        window_to_profile(&closed->off_cpu, closed->catalog, &closed->times));
     stretch_done(closed);
-    (void)malloc_trim(0);
+    memory_trim();
 }
 
 u32 windows_await_names(struct supervisor *supervisor)

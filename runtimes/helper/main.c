@@ -1,5 +1,4 @@
 /* stackweave-helper RUNTIME: serves the supervisor's requests until it hangs up. */
-#include <malloc.h>
 #include <poll.h>
 #include <sys/prctl.h>
 
@@ -71,10 +70,11 @@ static int serve_one(enum runtime_id id)
 /* What was read of a large binary would count as our memory for as long as it stays mapped. */
 static void await_request(void)
 {
-    if (poll(&(struct pollfd){HELPER_CHANNEL.socket, POLLIN, 0}, 1, LULL_MILLISECONDS) != 0)
+    if (!modules_are_open() ||
+        poll(&(struct pollfd){HELPER_CHANNEL.socket, POLLIN, 0}, 1, LULL_MILLISECONDS) != 0)
         return;
     modules_trim(0);
-    (void)malloc_trim(0);
+    memory_trim();
 }
 
 int main(int argc, char **argv)

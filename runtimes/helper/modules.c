@@ -89,6 +89,11 @@ void modules_trim(size_t kept)
     }
 }
 
+bool modules_are_open(void)
+{
+    return by_use != NULL;
+}
+
 int target_module(const struct code_range *range, struct loaded_module *ret)
 {
     if (!code_range_has_rules(range))

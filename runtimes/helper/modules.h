@@ -11,6 +11,7 @@
 int modules_get(u32 id, struct module **ret);
 #define MODULES_KEPT 24
 void modules_trim(size_t kept);
+bool modules_are_open(void);
 
 /* A module of the caller's own. -ESTALE if the file was overwritten after it was mapped. */
 int modules_open(u32 id, struct module **ret);

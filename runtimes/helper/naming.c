@@ -1,6 +1,4 @@
 /* Names batches of runtime, native, kernel and generated frames. */
-#include <malloc.h>
-
 #include "native/base/clock.h"
 #include "native/base/hash.h"
 #include "native/go/names.h"
@@ -96,7 +94,7 @@ int handle_name_native(struct request_context *context)
     bool read_dwarf =
         symbols_name(module, offsets, count, may_read_dwarf, &opener.opener, &sink.sink);
     module_free(module);
-    (void)malloc_trim(0);
+    memory_trim();
     return read_dwarf ? (int)((clock_read(CLOCK_THREAD_CPUTIME_ID) - start) / MICROSECOND) : 0;
 }
 

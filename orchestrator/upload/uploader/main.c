@@ -37,7 +37,7 @@ static void *run_session(void *argument)
     session->channel.body = descriptor_receive(session->channel.socket);
     session->http = http_new();
     while (run_next_task(session))
-        (void)malloc_trim(0);
+        memory_trim();
     http_free(session->http);
     close_fd(&session->channel.socket);
     close_fd(&session->channel.body);
