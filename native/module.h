@@ -28,11 +28,6 @@ Elf *module_elf(const struct module *module);
 /* A symbol that the module defines and exports, through its hash table. */
 int module_find_export(struct module *module, const char *name, struct module_symbol *ret);
 
-/* Visits the defined symbols of .dynsym and .symtab whose names start with `prefix`. */
-typedef void module_symbol_visitor(void *context, const char *name, struct module_symbol symbol);
-void module_visit_symbols(struct module *module, const char *prefix, module_symbol_visitor *visit,
-                          void *context);
-
 /* Visits the defined symbols of .dynsym, which it finds without section headers. */
 void module_visit_exports(struct module *module, elf_symbol_visitor *visit, void *context);
 

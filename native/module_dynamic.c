@@ -1,8 +1,6 @@
 /* A module's dynamic symbols, found as the dynamic linker finds them: with no section headers. */
 #include "native/module.h"
 
-#include "native/base/text.h"
-
 #define VERSION_HIDDEN 0x8000
 
 static u64 dynamic_value(const struct module *module, s64 tag)
@@ -132,28 +130,6 @@ void module_visit_exports(struct module *module, elf_symbol_visitor *visit, void
     struct dynamic_symbols table = dynamic_symbols(module);
     u64 size = dynamic_symbol_count(module) * sizeof(Elf64_Sym);
     visit_symbol_table(span_part(table.symbols, 0, size), table.names, visit, context);
-}
-
-struct prefix_filter {
-    const char *prefix;
-    module_symbol_visitor *visit;
-    void *context;
-};
-
-static void visit_if_prefixed(void *context, const char *name, const Elf64_Sym *symbol)
-{
-    const struct prefix_filter *filter = context;
-    if (text_starts_with(name, filter->prefix))
-        filter->visit(filter->context, name,
-                      (struct module_symbol){symbol->st_value, symbol->st_size});
-}
-
-void module_visit_symbols(struct module *module, const char *prefix, module_symbol_visitor *visit,
-                          void *context)
-{
-    struct prefix_filter filter = {prefix, visit, context};
-    module_visit_exports(module, visit_if_prefixed, &filter);
-    (void)visit_symtab(module_elf(module), visit_if_prefixed, &filter);
 }
 
 struct span module_relocations(const struct module *module)

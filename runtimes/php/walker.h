@@ -100,7 +100,7 @@ enum php_emitted {
     PHP_USER_FRAME,
 };
 
-ROUTINE int php_emit(u64 address, u64 opline)
+ROUTINE int php_emit_frame(u64 address, u64 opline)
 {
     struct walk *walk = walk_current();
     if (!walk)
@@ -175,7 +175,8 @@ INLINE int php_pass_placeholder(struct php_progress *progress, u64 generator, u6
         return WALK_ON;
     }
     progress->callee = call;
-    int emitted = php_emit(walk_word(call + PHP_CALL_FUNC), walk_word(call + PHP_CALL_OPLINE));
+    int emitted =
+        php_emit_frame(walk_word(call + PHP_CALL_FUNC), walk_word(call + PHP_CALL_OPLINE));
     return emitted == PHP_USER_FRAME ? WALK_ON : WALK_BAD_RUNTIME_FRAME;
 }
 
@@ -221,7 +222,7 @@ ROUTINE int php_heap_step(void)
         progress->stage = PHP_BETWEEN_GROUPS;
     }
 
-    int emitted = call ? php_emit(function, opline) : PHP_FIBER_BOTTOM;
+    int emitted = call ? php_emit_frame(function, opline) : PHP_FIBER_BOTTOM;
     if (emitted == PHP_FIBER_BOTTOM)
         return php_finish(walk, progress);
     /* Included code is freed while it is still the current call. */

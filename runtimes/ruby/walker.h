@@ -61,7 +61,7 @@ ROUTINE int ruby_is_collecting(u64 vm, u64 ractor, u64 thread, u64 context)
     return false;
 }
 
-ROUTINE int ruby_begin(void)
+ROUTINE int ruby_start(void)
 {
     struct walk *walk = walk_current();
     if (!walk)
@@ -205,7 +205,7 @@ ROUTINE int ruby_heap_step(void)
     const struct ruby_offsets *at = ruby_offsets(walk);
     struct ruby_progress *progress = (void *)walk->cursor.remembered;
     if (!progress->frame)
-        return ruby_begin();
+        return ruby_start();
     if (progress->frame >= progress->end) {
         /* C methods that no Ruby code called have no eval loop to stand in for. */
         walk->frame_count = progress->placed;

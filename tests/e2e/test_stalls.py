@@ -4,8 +4,6 @@ import os
 import signal
 
 import fuse
-import hosts
-import pytest
 from harness import WORKLOADS, children_of, cpu_seconds, descriptors_of, run, wait_until
 from hosts import SHARES
 from native_programs import compile_c
@@ -13,12 +11,6 @@ from native_programs import compile_c
 CONFIG = "frequency = 199\nwindow = 1\ncpu-budget = 100\n"
 ON_ONE_CPU = "taskset", "-c", min(os.sched_getaffinity(0))
 MORE_THAN_THE_WORKERS = 10
-
-
-@pytest.fixture
-def host(tmp_path):
-    with hosts.host(tmp_path) as made:
-        yield made
 
 
 def pid_of(process):

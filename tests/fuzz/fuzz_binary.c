@@ -154,7 +154,7 @@ static void check_names(struct module *module, u64 offset, struct opener *opener
     REQUIRE(symbols_source(module, &opener->opener) < NAME_SOURCE_COUNT);
 }
 
-static void print_symbol(UNUSED void *context, const char *name, UNUSED struct module_symbol symbol)
+static void print_symbol(UNUSED void *context, const char *name, UNUSED const Elf64_Sym *symbol)
 {
     (void)fputs(name, fuzz_nowhere);
 }
@@ -164,7 +164,8 @@ static void check_symbols(struct module *module)
     for (size_t runtime = RUNTIME_native + 1; runtime < RUNTIME_COUNT; runtime++)
         (void)runtimes[runtime]->recognise(module);
     (void)module_find_export(module, "main", &(struct module_symbol){0});
-    module_visit_symbols(module, "ma", print_symbol, NULL);
+    module_visit_exports(module, print_symbol, NULL);
+    (void)visit_symtab(module_elf(module), print_symbol, NULL);
     struct span release = go_release(module);
     free(duplicate(release.size ? release.bytes : (const u8 *)"", release.size));
 }

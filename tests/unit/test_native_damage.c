@@ -13,7 +13,7 @@ static u64 random_below(u64 *seed, u64 limit)
 }
 
 static void ignore_symbol(UNUSED void *context, UNUSED const char *name,
-                          UNUSED struct module_symbol symbol)
+                          UNUSED const Elf64_Sym *symbol)
 {
 }
 
@@ -34,7 +34,8 @@ static void exercise(struct module *module, const u64 offsets[PLACES])
 
     struct module_symbol symbol;
     (void)module_find_export(module, "main", &symbol);
-    module_visit_symbols(module, "m", ignore_symbol, NULL);
+    module_visit_exports(module, ignore_symbol, NULL);
+    (void)visit_symtab(module_elf(module), ignore_symbol, NULL);
 }
 
 /* Damages a section, or the file's headers, most heavily near the start, where the counts are. */

@@ -32,9 +32,16 @@ __asm__(".text\n"
         "at_before_trampoline: nop; mov $15, %rax; syscall; hlt\n"
         "at_opaque: jmp *%rax\n");
 
-static void note_address(void *address, UNUSED const char *name, struct module_symbol symbol)
+struct wanted_label {
+    const char *name;
+    u64 address;
+};
+
+static void note_address(void *context, const char *name, const Elf64_Sym *symbol)
 {
-    *(u64 *)address = symbol.address;
+    struct wanted_label *label = context;
+    if (strcmp(name, label->name) == 0)
+        label->address = symbol->st_value;
 }
 
 static union unwind_rule rule_at(struct module *module, u64 address)
@@ -51,11 +58,11 @@ static void expect_rule(const char *label, enum rule_kind kind, u64 base, s64 of
                         s64 bx_slot)
 {
     AUTO(module) *module = open_file("/proc/self/exe");
-    u64 address = 0;
-    module_visit_symbols(module, label, note_address, &address);
+    struct wanted_label place = {label, 0};
+    assert_true(visit_symtab(module_elf(module), note_address, &place) && place.address);
     union unwind_rule wanted = {
         .kind = kind, .base = base, .offset = offset, .fp_slot = fp_slot, .bx_slot = bx_slot};
-    union unwind_rule found = rule_at(module, address);
+    union unwind_rule found = rule_at(module, place.address);
     if (found.bits != wanted.bits)
         fail_msg("%s: rule %#lx, not %#lx", label, found.bits, wanted.bits);
 }
