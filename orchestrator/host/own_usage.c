@@ -7,6 +7,7 @@
 #include "native/base/clock.h"
 #include "native/base/memory.h"
 #include "orchestrator/processes/proc.h"
+#include "orchestrator/supervision/spawner.h"
 
 static char *read_entry(pid_t pid, const char *name)
 {
@@ -28,7 +29,7 @@ static u64 time_of(struct timeval time)
     return (u64)time.tv_sec * SECOND + (u64)time.tv_usec * MICROSECOND;
 }
 
-/* The main thread starts and reaps every child, so none is counted twice or missed. */
+/* The main thread reaps every child, so none is counted twice or missed. */
 struct own_usage own_usage_read(pid_t uploader)
 {
     struct rusage ended;
@@ -38,7 +39,7 @@ struct own_usage own_usage_read(pid_t uploader)
                time_of(ended.ru_stime),
         .supervisor_bytes = resident_bytes(getpid()),
     };
-    AUTO_FREE char *name = format_text("task/%d/children", getpid());
+    AUTO_FREE char *name = format_text("task/%d/children", spawner_thread_id());
     AUTO_FREE char *children = read_entry(getpid(), name);
     pid_t pid;
     for (char *at = children; (pid = (pid_t)strtol(at, &at, 10)) > 0;) {

@@ -12,6 +12,7 @@
 
 /* A message for each descriptor, then one with none. The answer has the result. */
 static struct channel channel = {-1, -1};
+static pid_t thread_id;
 static struct {
     int (*spawn)(const int *fds, size_t count, void *context);
     void *context;
@@ -40,6 +41,7 @@ static int serve_one(const struct channel *own)
 static void *serve(void *argument)
 {
     struct channel own = {*(const int *)argument, -1};
+    thread_id = gettid();
     (void)pthread_detach(pthread_self());
     /* Containers forbid the second, and kernels before 5.9 lack the first. */
     if (close_range(~0U, ~0U, CLOSE_RANGE_UNSHARE) < 0 && unshare(CLONE_FILES) < 0) {
@@ -74,6 +76,11 @@ void spawner_start(void)
     pthread_t thread;
     if (pthread_create(&thread, NULL, serve, &theirs) != 0 || await_result() < 0)
         close_fd(&channel.socket);
+}
+
+pid_t spawner_thread_id(void)
+{
+    return channel.socket < 0 ? getpid() : thread_id;
 }
 
 int spawner_run(int (*spawn)(const int *fds, size_t count, void *context), const int *fds,

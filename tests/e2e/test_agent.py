@@ -10,12 +10,33 @@ import time
 
 import hosts
 import pytest
-from harness import STACKWEAVE, WORKLOADS, free_port, metrics_at, run, wait_until
+from harness import (
+    STACKWEAVE,
+    WORKLOADS,
+    children_of,
+    cpu_seconds,
+    free_port,
+    metrics_at,
+    run,
+    wait_until,
+)
 from hosts import seconds_by
 
 
 def metrics(port):
     return metrics_at(f"127.0.0.1:{port}")
+
+
+def test_the_agents_own_usage_includes_its_children(host):
+    port = free_port()
+    host.start_agent(f"frequency = 997\nwindow = 1\nlisten = 127.0.0.1:{port}\n")
+    host.run_all(host.start("/usr/bin/python3", "-B", WORKLOADS / "python/shares.py", 0.3))
+    (agent,) = children_of(host.agent.pid)
+    before = sum(map(cpu_seconds, (agent, *children_of(agent))))
+    found = metrics(port)
+    assert found["stackweave_cpu_seconds_total"] >= before
+    for process in ("supervisor", "helpers", "uploader"):
+        assert found[f'stackweave_resident_memory_bytes{{process="{process}"}}'] > 0
 
 
 def test_windows_abut_and_add_up_across_a_change_of_frequency(host):

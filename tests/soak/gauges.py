@@ -20,15 +20,18 @@ def processes_in_store(pid):
 
 
 def read_gauges(pid):
-    heap = descriptors = mappings = 0
+    heap = resident = descriptors = mappings = 0
     for each in (pid, *children_of(pid)):
         # An idle helper may end at any time.
         with contextlib.suppress(FileNotFoundError, ProcessLookupError, KeyError):
-            heap += int(fields_of(f"/proc/{each}/status")["RssAnon"].split()[0]) * 1024
+            status = fields_of(f"/proc/{each}/status")
+            heap += int(status["RssAnon"].split()[0]) * 1024
+            resident += int(status["VmRSS"].split()[0]) * 1024
             descriptors += len(descriptors_of(each))
             mappings += Path(f"/proc/{each}/maps").read_text().count("\n")
     return {
         "heap MB": heap / 1e6,
+        "resident MB": resident / 1e6,
         "BPF MB": bpf_bytes(pid) / 1e6,
         "descriptors": descriptors,
         "mappings": mappings,

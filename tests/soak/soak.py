@@ -99,7 +99,6 @@ class Soak:
             assert self.host.agent.poll() is None, self.host.log
             assert not any(part.poll() for part in self.parts.values()), "a target failed"
             metrics, gauges = self.metrics(), read_gauges(self.pid)
-            gauges["resident MB"] = sum(v for k, v in metrics.items() if "resident" in k) / 1e6
             self.frequencies.add(int(metrics["frequency_hertz"]))
             for name, value in gauges.items():
                 self.readings[name].append(value)
