@@ -24,7 +24,7 @@ from harness import (
     wait_until,
 )
 from hosts import SHARES, seconds_by
-from native_programs import compile_c, compile_tasks
+from native_programs import compile_tasks
 
 SOURCE = WORKLOADS / "native/shares.c"
 
@@ -87,10 +87,7 @@ def test_a_binary_that_is_truncated_while_it_runs_costs_only_its_own_names(tmp_p
 def test_exec_exit_and_dlclose_in_mid_walk_give_no_wrong_stack(tmp_path, rounds):
     """A stopped helper finishes each walk long after its program or library has gone."""
     compile_tasks(tmp_path)
-    compile_c(tmp_path / "swaps", "../faults/swaps.c")
-    for name, size in ("first", 200), ("second", 900):
-        flags = "-shared", "-fPIC", f"-DINNER={name}", f"-DFRAME_BYTES={size}"
-        compile_c(tmp_path / f"{name}.so", "plugin.c", *flags)
+    shutil.copytree(ROOT / "build/workloads/faults", tmp_path, dirs_exist_ok=True)
     chain = f"./one spin {0.25 / rounds} ./two spin {0.25 / rounds}"
     script = (
         f"read go; {SHARES} 0.1; echo; read go; ./swaps 0.5 {rounds} ./first.so ./second.so;"

@@ -124,7 +124,7 @@ def test_a_config_with_no_end():
 
 def test_distinct_stacks(tmp_path):
     """A window gets an eighth of the limit: here room for about 1,000 of these stacks."""
-    program = compile_c(tmp_path / "wander", "../faults/wander.c")
+    program = ROOT / "build/workloads/faults/wander"
     with hosts.host(tmp_path) as host:
         host.start_agent("frequency = 997\nwindow = 600\nmemory-limit = 16M\ncpu-budget = 100\n")
         host.run_all(host.start(program, 3))

@@ -7,6 +7,7 @@ import fuse
 from harness import WORKLOADS, children_of, cpu_seconds, descriptors_of, run, wait_until
 from hosts import SHARES
 from native_programs import compile_c
+from test_faults import bpf_object_exists, bpf_objects_of
 
 CONFIG = "frequency = 199\nwindow = 1\ncpu-budget = 100\n"
 ON_ONE_CPU = "taskset", "-c", min(os.sched_getaffinity(0))
@@ -111,4 +112,11 @@ def test_a_debug_file_and_a_perf_map_on_a_stalled_mount(host, tmp_path):
         assert debug_files.held and maps.held
         expect_others_to_go_on(host)
         assert "helper" not in host.log
-    host.stop_agent()
+
+        # The kernel holds up its exit, but it leaves nothing running, and the folder to the next.
+        objects = bpf_objects_of(children_of(host.agent.pid)[0])
+        assert objects
+        host.signal(signal.SIGTERM)
+        wait_until(lambda: not any(bpf_object_exists(*each) for each in objects))
+        host.run_all(host.start("flock", "--timeout", 30, host.state, "true"))
+    assert host.agent.wait(60) == 0, host.log
