@@ -6,12 +6,16 @@
 #include "runtimes/helper/whole_walk.h"
 #include "tests/fuzz/playback.h"
 
+/* Outer frames are the same in most samples, and Node's lie in long scripts. */
+#define FRAMES_NAMED 6
+
 /* Each holds if all its bits are set. */
 enum option {
     OPTION_ATTACH = 0xf,
     OPTION_FILL_GAPS = 0x30,
     OPTION_DEFERRED = 0x1c0,
     OPTION_FRESH = 0x600,
+    OPTION_NAME_ALL = 0xf800,
 };
 
 struct exchange {
@@ -119,6 +123,8 @@ static size_t walk_and_name(const struct moment *sample, const struct plan *plan
     const u32 *reads = playback_enter(sample, PHASE_WALK);
     walk(sample, plan, layout, &frames);
     ret_reads[PHASE_WALK] = *reads;
+    if (!has(plan, OPTION_NAME_ALL))
+        frames.count = LESSER(frames.count, FRAMES_NAMED * sizeof(struct raw_frame));
     reads = playback_enter(sample, PHASE_NAME);
     size_t names = name(sample->recording->runtime, layout, &frames);
     ret_reads[PHASE_NAME] = *reads;
