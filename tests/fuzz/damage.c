@@ -2,9 +2,6 @@
 
 #define HEAD_BYTES offsetof(struct plan, damages)
 
-size_t LLVMFuzzerMutate(u8 *bytes, size_t size, size_t room);
-size_t LLVMFuzzerCustomMutator(u8 *bytes, size_t size, size_t room, unsigned seed);
-
 static struct undoing {
     u8 *at;
     u64 bytes;
@@ -59,29 +56,15 @@ void damage_undo(void)
     }
 }
 
-static u64 any(u64 *state)
-{
-    *state = hash_mix(*state, 0x9e3779b9);
-    return *state ^ *state >> 32;
-}
-
-/* Small numbers, those at the edges of each width, and all between. */
-static u64 telling(u64 *state)
-{
-    u64 small = any(state) >> any(state) % 64;
-    u64 edge = (1UL << ((8 << any(state) % 4) - 1)) << any(state) % 2;
-    const u64 choices[] = {0, any(state) % 256, small, -small, edge - any(state) % 3};
-    return choices[any(state) % LENGTH(choices)];
-}
-
 static struct damage new_damage(const struct plan *plan, u64 *state)
 {
-    struct damage damage = {telling(state), (u32)(any(state) >> (32 + any(state) % 32)),
-                            (u16)any(state), (u8)any(state), (u8)any(state)};
-    if (plan->count > 0 && any(state) % 4 == 0) {
-        const struct damage *near = &plan->damages[any(state) % plan->count];
+    struct damage damage = {fuzz_telling(state),
+                            (u32)(fuzz_any(state) >> (32 + fuzz_any(state) % 32)),
+                            (u16)fuzz_any(state), (u8)fuzz_any(state), (u8)fuzz_any(state)};
+    if (plan->count > 0 && fuzz_any(state) % 4 == 0) {
+        const struct damage *near = &plan->damages[fuzz_any(state) % plan->count];
         damage.place = near->place;
-        damage.offset = near->offset + any(state) % 16;
+        damage.offset = near->offset + fuzz_any(state) % 16;
     }
     return damage;
 }
@@ -89,12 +72,13 @@ static struct damage new_damage(const struct plan *plan, u64 *state)
 size_t LLVMFuzzerCustomMutator(u8 *bytes, size_t size, size_t room, unsigned seed)
 {
     struct plan plan = plan_of((struct span){bytes, size});
-    u64 state = seed, choice = any(&state) % 16;
-    struct damage *one = &plan.damages[any(&state) % GREATER(plan.count, 1)];
+    u64 state = seed, choice = fuzz_any(&state) % 16;
+    struct damage *one = &plan.damages[fuzz_any(&state) % GREATER(plan.count, 1)];
     if (choice == 0) {
-        plan = (struct plan){(u32)any(&state), (u32)any(&state), any(&state), .count = 0};
+        plan = (struct plan){(u32)fuzz_any(&state), (u32)fuzz_any(&state), fuzz_any(&state),
+                             .count = 0};
     } else if (choice == 1) {
-        plan.options = any(&state);
+        plan.options = fuzz_any(&state);
     } else if (plan.count == 0 || (choice < 9 && plan.count < DAMAGES_MAX)) {
         plan.damages[plan.count] = new_damage(&plan, &state);
         plan.count++;

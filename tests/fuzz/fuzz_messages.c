@@ -42,8 +42,7 @@ static u64 weight_taken;
 
 static u64 below(u64 limit)
 {
-    state = hash_mix(state, 1);
-    return (state >> 32) % limit;
+    return fuzz_any(&state) % limit;
 }
 
 static int set_period(UNUSED struct sampler *self, UNUSED u64 period)

@@ -25,6 +25,20 @@ void fuzz_fail(const char *file, int line, const char *condition)
     abort();
 }
 
+u64 fuzz_any(u64 *state)
+{
+    *state = hash_mix(*state, 0x9e3779b9);
+    return *state ^ *state >> 32;
+}
+
+u64 fuzz_telling(u64 *state)
+{
+    u64 small = fuzz_any(state) >> fuzz_any(state) % 64;
+    u64 edge = (1UL << ((8 << fuzz_any(state) % 4) - 1)) << fuzz_any(state) % 2;
+    const u64 choices[] = {0, fuzz_any(state) % 256, small, -small, edge - fuzz_any(state) % 3};
+    return choices[fuzz_any(state) % LENGTH(choices)];
+}
+
 int fuzz_file(struct span content)
 {
     int fd = memfd_create("fuzz", MFD_CLOEXEC);

@@ -21,6 +21,14 @@ _Noreturn void fuzz_fail(const char *file, int line, const char *condition);
     result __wrap_##name(__VA_ARGS__); \
     result __wrap_##name(__VA_ARGS__)
 
+/* libFuzzer's own mutations, and what takes their place in a target that defines it. */
+size_t LLVMFuzzerMutate(u8 *bytes, size_t size, size_t room);
+size_t LLVMFuzzerCustomMutator(u8 *bytes, size_t size, size_t room, unsigned seed);
+
+u64 fuzz_any(u64 *state);
+/* Small numbers, those at the edges of each width, and all between. */
+u64 fuzz_telling(u64 *state);
+
 /* A new file in memory. */
 int fuzz_file(struct span content);
 /* The files in the folder $FUZZ_SEEDS, in the order of their names. There must be one. */

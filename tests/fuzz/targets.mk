@@ -32,6 +32,7 @@ build/fuzz/libstackweave.a: $(OBJECTS:build/objects/%=build/fuzz/objects/%)
 	@$(AR) qcsT $@ $^
 
 build/fuzz/binary build/fuzz/runtime build/fuzz/messages: $(FUZZ_OBJECTS)/damage.o
+build/fuzz/profile: $(FUZZ_OBJECTS)/pprof_mutator.o
 build/fuzz/runtime: $(FUZZ_OBJECTS)/playback.o
 build/fuzz/runtime: WRAPPED := pread memory_read_copied module_span module_find_export \
 	channel_send channel_receive cache_add rules_for_chunk
