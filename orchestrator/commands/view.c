@@ -89,10 +89,12 @@ static int add_input(struct viewing *viewing, const char *path, const struct his
     }
     if (alone)
         viewing->sum.profile = STEAL(part);
-    else if (!profile_sum_add(&viewing->sum, part, (struct label){SIDE_LABEL, side}, 1))
-        return log_error(-EBADMSG, "%s holds %s, unlike what comes before it; give only one sort",
-                         path, profile_is_off_cpu(part) ? "waits" : "CPU time");
-    return 0;
+    if (alone || profile_sum_add(&viewing->sum, part, (struct label){SIDE_LABEL, side}, 1))
+        return 0;
+    if (profile_sum_is_too_heavy(&viewing->sum))
+        return log_error(-EBADMSG, "with %s, the times add up to over a century; give less", path);
+    return log_error(-EBADMSG, "%s holds %s, unlike what comes before it; give only one sort", path,
+                     profile_is_off_cpu(part) ? "waits" : "CPU time");
 }
 
 static int deliver(struct viewing *viewing)

@@ -243,7 +243,7 @@ int read_folded(const char *path, char *text, struct profile **ret)
     long double whole = 0;
     ARRAY_FOREACH(line, reader.lines) {
         long double weight = (long double)line->count * reader.times.period;
-        if ((whole += weight) > INPUT_WEIGHT_MAX)
+        if ((whole += weight) > PROFILE_WEIGHT_MAX)
             return REFUSE(&reader, line->number,
                           "the counts add up to over a century; give samples, not nanoseconds");
         if (weight >= 1 && (r = add_line(&reader, line, (u64)weight)) < 0)

@@ -108,6 +108,12 @@ static int add_window(const struct history *history, const struct spooled *windo
     return 1;
 }
 
+static int refuse_weight(const struct history *history)
+{
+    return log_error(-EBADMSG, "the times in %s add up to over a century; give a later --since",
+                     history->folder);
+}
+
 static int add_slice(struct history *history, const struct spooled *windows, size_t count)
 {
     size_t wanted = GREATER((size_t)((double)count * history->part + 0.5), 1), read = 0;
@@ -123,6 +129,8 @@ static int add_slice(struct history *history, const struct spooled *windows, siz
         read += (size_t)r;
     }
     history->read += read;
+    if (profile_sum_is_too_heavy(&slice))
+        return refuse_weight(history);
     if (!slice.profile)
         return 0;
     struct profile_times *times = &slice.profile->times;
@@ -132,7 +140,7 @@ static int add_slice(struct history *history, const struct spooled *windows, siz
                                        GREATER(times->duration / MILLISECOND, 1));
     (void)profile_sum_add(&history->sum, slice.profile, (struct label){WINDOW_LABEL, span},
                           wanted < count ? (double)count / (double)read : 1);
-    return 0;
+    return profile_sum_is_too_heavy(&history->sum) ? refuse_weight(history) : 0;
 }
 
 static int add_slices(struct history *history)

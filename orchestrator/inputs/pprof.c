@@ -214,7 +214,7 @@ static int read_sample(struct pprof_reader *reader, size_t index, u64 *whole)
             -EBADMSG,
             "%s: sample %zu is negative, as in a difference; give the profiles themselves",
             reader->path, index + 1);
-    if (value > (INPUT_WEIGHT_MAX - *whole) / reader->unit)
+    if (value > (PROFILE_WEIGHT_MAX - *whole) / reader->unit)
         return DAMAGED(reader, "by sample %zu, the times add up to over a century", index + 1);
     *whole += value * reader->unit;
 

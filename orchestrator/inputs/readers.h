@@ -7,8 +7,6 @@
 
 /* Far above any real stack. */
 #define INPUT_DEPTH_MAX (128 * KIB)
-/* No sum of weights may overflow. This is 146 years. */
-#define INPUT_WEIGHT_MAX (1UL << 62)
 
 /* Folded text, or gProfiler's. The text ends with a NUL, and is changed. */
 int read_folded(const char *path, char *text, struct profile **ret);

@@ -74,6 +74,9 @@ static void copy_samples(struct profile *sum, const struct profile *part, struct
 bool profile_sum_add(struct profile_sum *sum, const struct profile *part, struct label label,
                      double scale)
 {
+    sum->weight += (double)profile_weight(part) * scale;
+    if (profile_sum_is_too_heavy(sum))
+        return false;
     struct latencies latencies = {0};
     if (sum->profile)
         latencies_load(sum->profile, &latencies);
@@ -99,6 +102,7 @@ bool profile_sum_add(struct profile_sum *sum, const struct profile *part, struct
 void profile_sum_done(struct profile_sum *sum)
 {
     profile_free(STEAL(sum->profile));
+    sum->weight = 0;
 }
 
 bool profile_is_comparison(const struct profile *profile)

@@ -14,6 +14,7 @@ struct decoder {
     ARRAY(size_t) frame_starts; /* where each location's are, and then their end */
     ARRAY(u32) stack;
     ARRAY(struct label) labels;
+    u64 weight;
     bool damaged;
 };
 
@@ -122,9 +123,12 @@ static void decode_sample(struct decoder *decoder, const Pprof__Sample *sample)
         decoder->damaged |= decoder->stack.count > DEPTH_MAX;
     }
     struct sample_owner owner = decode_owner(decoder, sample);
+    u64 weight = decoder->damaged ? 0 : sample->values[sample->n_values - 1];
+    decoder->damaged |= weight > PROFILE_WEIGHT_MAX - decoder->weight;
+    decoder->weight += weight;
     if (!decoder->damaged)
         profile_add_sample(decoder->profile, sample->kind, &owner, decoder->stack.items,
-                           decoder->stack.count, sample->values[sample->n_values - 1]);
+                           decoder->stack.count, weight);
 }
 
 static void decode_facts(struct decoder *decoder)

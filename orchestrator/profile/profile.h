@@ -22,6 +22,8 @@ enum sample_kind {
 
 #define SAMPLE_LABELS_MAX 24
 #define PROFILE_FACTS_MAX 256
+/* Of all samples together: 292 years, the most that pprof can hold. */
+#define PROFILE_WEIGHT_MAX ((1UL << 63) - 1)
 
 struct label {
     const char *name;

@@ -50,11 +50,11 @@ void fuzz_one(struct span input)
     REQUIRE(fuzz_errors == (r < 0));
     if (r < 0)
         return;
-    u64 room = INPUT_WEIGHT_MAX;
+    u64 room = PROFILE_WEIGHT_MAX;
     for (u32 i = 0; i < interner_count(&profile->samples); i++)
         REQUIRE(!__builtin_sub_overflow(room, profile_sample(profile, i).weight, &room));
     show(profile);
     store_and_read(profile);
-    if (!profile_is_comparison(profile))
+    if (!profile_is_comparison(profile) && profile_weight(profile) < PROFILE_WEIGHT_MAX / 4)
         compare_with_itself(profile);
 }

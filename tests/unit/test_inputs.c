@@ -87,6 +87,32 @@ static void damaged_pprof_is_refused_or_harmless(UNUSED void **state)
     assert_in_range(refused, ROUNDS / 10, ROUNDS * 9 / 10);
 }
 
+static struct profile *profile_of_weights(u64 first, u64 second)
+{
+    struct profile *profile = profile_new(&(struct profile_times){.period = 1});
+    profile_add_sample(profile, SAMPLE_ON_CPU, &(struct sample_owner){.pid = 1}, NULL, 0, first);
+    profile_add_sample(profile, SAMPLE_ON_CPU, &(struct sample_owner){.pid = 2}, NULL, 0, second);
+    return profile;
+}
+
+static void times_that_could_overflow_are_refused(UNUSED void **state)
+{
+    const u64 weights[] = {PROFILE_WEIGHT_MAX - 1, PROFILE_WEIGHT_MAX, UINT64_MAX};
+    for (size_t i = 0; i < LENGTH(weights); i++) {
+        AUTO(profile) *source = profile_of_weights(1, weights[i]);
+        AUTO(profile) *read = NULL;
+        CLEANUP(buffer_done) struct buffer bytes = {0};
+        pprof_encode(source, PPROF_COUNT_AND_TIME, &bytes);
+        assert_int_equal(read_pprof("input", &bytes, &read), i == 0 ? 0 : -EBADMSG);
+    }
+    AUTO(profile) *part = profile_of_weights(PROFILE_WEIGHT_MAX / 2, PROFILE_WEIGHT_MAX / 4);
+    CLEANUP(profile_sum_done) struct profile_sum sum = {0};
+    assert_true(profile_sum_add(&sum, part, (struct label){0}, 1));
+    assert_false(profile_sum_add(&sum, part, (struct label){0}, 1));
+    assert_true(profile_sum_is_too_heavy(&sum));
+    assert_int_equal(profile_weight(sum.profile), profile_weight(part));
+}
+
 int main(void)
 {
     srandom(1);
@@ -94,6 +120,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(damaged_text_is_refused_or_harmless),
         cmocka_unit_test(damaged_pprof_is_refused_or_harmless),
+        cmocka_unit_test(times_that_could_overflow_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
