@@ -9,15 +9,6 @@
 /* Outer frames are the same in most samples, and Node's lie in long scripts. */
 #define FRAMES_NAMED 6
 
-/* Each holds if all its bits are set. */
-enum option {
-    OPTION_ATTACH = 0xf,
-    OPTION_FILL_GAPS = 0x30,
-    OPTION_DEFERRED = 0x1c0,
-    OPTION_FRESH = 0x600,
-    OPTION_NAME_ALL = 0xf800,
-};
-
 struct exchange {
     struct message request, reply;
     int result;
@@ -31,11 +22,6 @@ static void exchange_done(struct exchange *exchange)
 {
     buffer_done(&exchange->request.body);
     buffer_done(&exchange->reply.body);
-}
-
-static bool has(const struct plan *plan, enum option option)
-{
-    return (plan->options & option) == option;
 }
 
 static void serve(int (*handle)(struct request_context *), enum runtime_id runtime,
@@ -136,7 +122,7 @@ static void rehearse(struct recording *recording)
 {
     static const struct plan sound;
     for (int round = 0; round < 2; round++) { /* the first reads more, to make indexes */
-        playback_begin(&sound, false);
+        playback_begin(&sound);
         const u32 *reads = playback_enter(&recording->attached, PHASE_ATTACH);
         REQUIRE(attach(recording, &recording->attachment));
         recording->attached.sound_reads[PHASE_ATTACH] = *reads;
@@ -144,7 +130,7 @@ static void rehearse(struct recording *recording)
     }
     size_t named = 0;
     ARRAY_FOREACH(sample, recording->samples) {
-        playback_begin(&sound, false);
+        playback_begin(&sound);
         named += walk_and_name(sample, &sound, &recording->attachment, sample->sound_reads) > 0;
         playback_end();
     }
@@ -169,7 +155,7 @@ void fuzz_one(struct span input)
     struct plan plan = plan_of(input);
     const struct recording *recording = &recordings[plan.seed % recording_count];
     struct attachment attachment = recording->attachment;
-    playback_begin(&plan, has(&plan, OPTION_FILL_GAPS));
+    playback_begin(&plan);
     if (has(&plan, OPTION_ATTACH))
         (void)playback_enter(&recording->attached, PHASE_ATTACH);
     if (!has(&plan, OPTION_ATTACH) || attach(recording, &attachment))

@@ -29,7 +29,6 @@ static u32 asked_module;
 
 static struct {
     const struct plan *plan;
-    bool fills_gaps;
     const struct moment *moment;
     enum phase phase;
     bool damages_attachment;
@@ -92,11 +91,10 @@ void playback_load(struct buffer file, struct recording *ret)
     qsort(ret->pages.items, ret->pages.count, sizeof(struct page), compare_pages);
 }
 
-void playback_begin(const struct plan *plan, bool fills_gaps)
+void playback_begin(const struct plan *plan)
 {
     memset(&now, 0, sizeof(now));
     now.plan = plan;
-    now.fills_gaps = fills_gaps;
 }
 
 const u32 *playback_enter(const struct moment *moment, enum phase phase)
@@ -134,7 +132,9 @@ static const u8 *page_at(u64 address)
         return pages[low - 1].bytes;
     if (low < count && pages[low].address == address)
         return pages[low].bytes;
-    return now.fills_gaps && count ? pages[(hash_mix(address, 1) >> 32) % count].bytes : NULL;
+    return has(now.plan, OPTION_FILL_GAPS) && count
+               ? pages[(hash_mix(address, 1) >> 32) % count].bytes
+               : NULL;
 }
 
 static bool damage_one(const struct damage *damage, u8 *bytes, size_t size, u64 address)
@@ -194,6 +194,12 @@ WRAP(bool, memory_read_copied, const struct process_memory *memory, void *into, 
 {
     return __real_memory_read_copied(memory, into, size, address) &&
            damage_read(into, size, address);
+}
+
+WRAP(bool, walk_emit, struct walk *walk, const struct raw_frame *frame)
+{
+    (void)__real_walk_emit(walk, frame);
+    return frame->kind == RAW_RUNTIME && has(now.plan, OPTION_AS_IN_KERNEL);
 }
 
 /* A layout comes from the runtime's binary too. */

@@ -10,6 +10,21 @@
 /* The descriptor of a recorded process's memory. */
 #define PLAYBACK_MEMORY (1 << 20)
 
+/* Each holds if all its bits are set. */
+enum option {
+    OPTION_ATTACH = 0xf,
+    OPTION_FILL_GAPS = 0x30, /* every address can be read */
+    OPTION_DEFERRED = 0x1c0,
+    OPTION_FRESH = 0x600,
+    OPTION_NAME_ALL = 0xf800,
+    OPTION_AS_IN_KERNEL = 0x30000, /* walkers hear that frames have no names yet */
+};
+
+static inline bool has(const struct plan *plan, enum option option)
+{
+    return (plan->options & option) == option;
+}
+
 enum phase {
     PHASE_ATTACH,
     PHASE_WALK,
@@ -38,8 +53,7 @@ struct recording {
 /* Keeps the file's bytes. */
 void playback_load(struct buffer file, struct recording *ret);
 
-/* With `fills_gaps`, every address can be read. */
-void playback_begin(const struct plan *plan, bool fills_gaps);
+void playback_begin(const struct plan *plan);
 /* Each damage's place is one of the phase's reads. Returns a count of those. */
 const u32 *playback_enter(const struct moment *moment, enum phase phase);
 /* Takes away the damage, and all that the helper has learned under it. */

@@ -35,7 +35,7 @@ build/fuzz/binary build/fuzz/runtime build/fuzz/messages: $(FUZZ_OBJECTS)/damage
 build/fuzz/profile: $(FUZZ_OBJECTS)/pprof_mutator.o
 build/fuzz/runtime: $(FUZZ_OBJECTS)/playback.o
 build/fuzz/runtime: WRAPPED := pread memory_read_copied module_span module_find_export \
-	channel_send channel_receive cache_add rules_for_chunk
+	channel_send channel_receive cache_add rules_for_chunk walk_emit
 build/fuzz/messages: WRAPPED := sampler_open helpers_submit workers_submit binary_vdso \
 	jit_file_open_perf_map safe_open_in_root
 $(FUZZERS): build/fuzz/%: $(FUZZ_OBJECTS)/fuzz_%.o $(FUZZ_OBJECTS)/support.o build/fuzz/libstackweave.a
