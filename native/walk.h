@@ -156,6 +156,14 @@ INLINE u8 scratch_u8(const struct walk *walk, u64 offset)
     return (u8)(scratch_u64(walk, offset) >> (offset & 7) * 8);
 }
 
+/* At any offset in the first half. */
+INLINE u64 scratch_unaligned_u64(const struct walk *walk, u64 offset)
+{
+    typedef u64 unaligned __attribute__((aligned(1), may_alias));
+    OPAQUE(offset);
+    return *(const unaligned *)((const u8 *)walk->scratch + offset % (WALK_SCRATCH_BYTES / 2));
+}
+
 INLINE bool walk_read_scratch(struct walk *walk, u64 size, u64 address)
 {
     OPAQUE(size);

@@ -38,12 +38,17 @@ static void take_over_name(struct catalog *catalog, u32 number, const struct loc
 u32 catalog_locate(struct catalog *catalog, const struct location_key *key)
 {
     u32 count = interner_count(&catalog->locations);
+    if (catalog->next < count &&
+        memcmp(catalog_key(catalog, catalog->next), key, sizeof(*key)) == 0)
+        return catalog->next++;
     const struct interned *entry = count < LOCATIONS_MAX
                                        ? interner_add(&catalog->locations, key, sizeof(*key))
                                        : interner_find(&catalog->locations, key, sizeof(*key));
     if (entry && entry->index == count)
         take_over_name(catalog, count, key);
-    return entry ? entry->index : OVERFLOW_LOCATION;
+    u32 number = entry ? entry->index : OVERFLOW_LOCATION;
+    catalog->next = number + 1;
+    return number;
 }
 
 struct location *catalog_location(const struct catalog *catalog, u32 number)

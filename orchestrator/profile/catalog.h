@@ -38,6 +38,7 @@ struct location {
 struct catalog {
     const struct catalog *previous; /* whose names a new location takes over, or NULL */
     struct interner locations;
+    u32 next; /* tried first, since a caller is mostly numbered right after its callee */
     struct profile *names; /* holds frames, and no samples */
     ARRAY(u32) frames;     /* indexes into `names`: each location's, innermost first */
 };

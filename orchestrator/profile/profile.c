@@ -21,7 +21,7 @@ static u32 add_clean_text(struct profile *profile, const char *text)
 
 static u32 add_text(struct profile *profile, const char *text)
 {
-    if (!text)
+    if (!text || !*text)
         return 0;
     size_t length = strnlen(text, FRAME_TEXT_MAX);
     const struct interned *known = interner_find(&profile->texts, text, length + 1);
@@ -79,12 +79,28 @@ u32 profile_add_frame(struct profile *profile, const struct frame *frame)
     row.inlined = frame->inlined;
 
     char spelling[FRAME_TEXT_MAX + 2 * SUFFIX_MAX];
-    (void)snprintf(spelling, sizeof(spelling), "%s%s", profile_text(profile, row.name),
-                   frame_kind_suffix(frame->kind));
-    row.spelling = add_clean_text(profile, spelling);
+    const char *suffix = frame_kind_suffix(frame->kind);
+    (void)stpcpy(stpcpy(spelling, profile_text(profile, row.name)), suffix);
+    row.spelling = *suffix ? add_clean_text(profile, spelling) : row.name;
     /* Such a signature adds nothing, and would make pprof trim the name. */
     if (row.signature == row.name || row.signature == row.spelling)
         row.signature = 0;
+    return interner_add(&profile->frames, &row, sizeof(row))->index;
+}
+
+u32 profile_copy_frame(struct profile *profile, const struct profile *source, u32 index,
+                       u32 *text_copies)
+{
+    struct frame_row row;
+    memcpy(&row, profile_frame_row(source, index), sizeof(row));
+    u32 *texts[] = {&row.name, &row.spelling, &row.signature, &row.module,
+                    &row.file, &row.build_id, &row.note};
+    for (size_t i = 0; i < LENGTH(texts); i++) {
+        u32 *copy = &text_copies[*texts[i]];
+        if (*texts[i] && !*copy)
+            *copy = add_clean_text(profile, profile_text(source, *texts[i]));
+        *texts[i] = *copy;
+    }
     return interner_add(&profile->frames, &row, sizeof(row))->index;
 }
 

@@ -45,6 +45,7 @@ struct conversion {
     const struct catalog *catalog;
     struct profile *profile;
     u32 *copies; /* for each of the catalog's frames, its index in the profile */
+    u32 *text_copies;
     ARRAY(u32) frames;
 };
 
@@ -54,10 +55,9 @@ static void push_frames(struct conversion *conversion, u32 number)
     const struct location *location = catalog_location(catalog, number);
     for (u32 i = 0; i < location->frame_count; i++) {
         u32 index = catalog->frames.items[location->first + i];
-        if (conversion->copies[index] == NOT_COPIED) {
-            struct frame frame = profile_frame(catalog->names, index);
-            conversion->copies[index] = profile_add_frame(conversion->profile, &frame);
-        }
+        if (conversion->copies[index] == NOT_COPIED)
+            conversion->copies[index] = profile_copy_frame(conversion->profile, catalog->names,
+                                                           index, conversion->text_copies);
         ARRAY_PUSH(conversion->frames, conversion->copies[index]);
     }
 }
@@ -112,11 +112,13 @@ struct profile *window_to_profile(const struct window *window, const struct cata
 {
     size_t size = interner_count(&catalog->names->frames) * sizeof(u32);
     AUTO_FREE u32 *copies = memset(allocate(size), 0xff, size);
+    AUTO_FREE u32 *text_copies = allocate(interner_count(&catalog->names->texts) * sizeof(u32));
     struct conversion conversion = {
         .window = window,
         .catalog = catalog,
         .profile = profile_new(times),
         .copies = copies,
+        .text_copies = text_copies,
     };
     AUTO_FREE u8 *kinds = allocate(interner_count(&window->stacks));
     ARRAY_FOREACH(entry, window->stacks.entries)

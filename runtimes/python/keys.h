@@ -10,21 +10,26 @@
 
 /* Names and paths that are alike differ at their ends. */
 #define PYTHON_KEY_TEXT_WORDS 6
+/* Most texts follow their header, and this much takes in both. */
+#define PYTHON_TEXT_READ_BYTES 160
 
 struct python_text {
     u64 data;
     u64 length;
     u64 width; /* of a character: one, two or four bytes */
+    u64 read;  /* how much of the object is in the scratch area */
 };
 
 INLINE bool python_read_text(struct walk *walk, u64 address, struct python_text *ret)
 {
     const struct python_layout *layout = walk_layout(walk);
     const struct python_offsets *at = &layout->offsets;
-    if (!walk_read_scratch(walk, at->text_data ?: at->bytes_data, address))
+    u64 size = LESSER(PAGE_BYTES - address % PAGE_BYTES, PYTHON_TEXT_READ_BYTES);
+    size = GREATER(size, (u64)(at->text_data ?: at->bytes_data));
+    if (!walk_read_scratch(walk, size, address))
         return false;
     *ret = (struct python_text){address + at->bytes_data, scratch_u64(walk, PYTHON_SIZE_OFFSET(at)),
-                                1};
+                                1, size};
     if (!at->text_data)
         return true;
     u32 state = scratch_u32(walk, at->text_state) >> (layout->text_kind_bit & 31);
@@ -47,12 +52,20 @@ ROUTINE u32 python_text_key(u64 address)
         return 0;
     u64 size = text.length * text.width;
     u64 ending = LESSER(size, PYTHON_KEY_TEXT_WORDS * WORD_BYTES);
-    __builtin_memset(walk->scratch, 0, PYTHON_KEY_TEXT_WORDS * WORD_BYTES);
-    if (!walk_read_scratch(walk, ending, text.data + size - ending))
-        return 0;
+    u64 end = text.data + size - address;
+    if (text.data - address > text.read || end > text.read) {
+        end = WORD_BYTES + ending;
+        OPAQUE(ending);
+        if (ending > PYTHON_KEY_TEXT_WORDS * WORD_BYTES ||
+            !walk_read(walk->scratch + 1, (u32)ending, text.data + size - ending))
+            return 0;
+    }
     u64 key = size;
-    for (u32 i = 0; i < PYTHON_KEY_TEXT_WORDS; i++)
-        key = hash_mix(key, walk->scratch[i]);
+    for (u64 done = 0; done < PYTHON_KEY_TEXT_WORDS * WORD_BYTES && done < ending;) {
+        done += WORD_BYTES;
+        u64 word = scratch_unaligned_u64(walk, end - done);
+        key = hash_mix(key, word >> (GREATER(done, ending) - ending) * 8);
+    }
     return (u32)(key >> 32);
 }
 

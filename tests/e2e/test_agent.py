@@ -205,6 +205,6 @@ def test_addresses_that_come_in_later_windows_get_their_own_functions(host):
     for start, end in re.findall(r"pc=(\w+)\.\.(\w+)", tables):
         if int(start, 16) not in exported:
             extents[f"[python3.11+{int(start, 16):#x}]"] = int(start, 16), int(end, 16)
-    assert len(frames) > 2 * len({frame.name for frame in frames})
+    assert max(Counter(frame.name for frame in frames).values()) > 10
     for frame in frames:
         assert frame.address in range(*extents[frame.name]), frame
