@@ -274,6 +274,7 @@ static int start(struct agent *agent)
         .frequency = settings->frequency,
         .on_cpu = true,
         .off_cpu = settings->off_cpu,
+        .starts_paused = true, /* the host may be outside the rollout */
     };
     if (r == 0)
         r = supervisor_start(&sampling, &agent->profile_listener, &agent->supervisor);

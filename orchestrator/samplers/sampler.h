@@ -14,6 +14,7 @@ struct sampling {
     u32 frequency;
     bool on_cpu;
     bool off_cpu;
+    bool starts_paused;
 };
 
 /* A sample as it was taken. Lent for the length of a call. */

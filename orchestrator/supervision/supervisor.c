@@ -216,7 +216,7 @@ int supervisor_start(const struct sampling *sampling, struct profile_listener *l
     ARRAY_FOREACH(pid, selection->pids)
         (void)processes_add(&supervisor->processes, *pid, 0);
     windows_start(supervisor);
-    r = supervisor_set_frequency(supervisor, sampling->frequency);
+    r = sampling->starts_paused ? 0 : supervisor_set_frequency(supervisor, sampling->frequency);
     if (r == 0)
         *ret = STEAL(supervisor);
     return r;

@@ -7,6 +7,7 @@ import re
 import signal
 import socket
 import time
+from collections import Counter
 
 import hosts
 import pytest
