@@ -19,6 +19,7 @@
 
 static struct binary *by_identity;
 static struct binary *by_id;
+static struct binary *by_inode; /* only the newest version of each */
 static u32 last_id;
 
 int file_identify(int fd, struct file_identity *ret)
@@ -96,21 +97,41 @@ struct binary *binary_adopt(int fd, const struct file_identity *identity, u64 ma
         .path = duplicate_text(path),
         .root = root,
         .identity = *identity,
-        .mapped_device = mapped_device,
+        .mapped_as = {mapped_device, identity->inode},
     };
+    struct binary *older;
+    HASH_REPLACE(by_inode, by_inode, mapped_as, sizeof(binary->mapped_as), binary, older);
+    (void)older;
     HASH_ADD(by_identity, by_identity, identity, sizeof(*identity), binary);
     HASH_ADD(by_id, by_id, id, sizeof(binary->id), binary);
     return binary_hold(binary);
 }
 
+/* While we hold a file open, no other can get its inode. */
+static struct binary *find_by_inode(struct inode_number mapped_as)
+{
+    struct binary *found;
+    HASH_FIND(by_inode, by_inode, &mapped_as, sizeof(mapped_as), found);
+    return found;
+}
+
 struct binary *binary_by_inode(u64 mapped_device, u64 inode)
 {
-    /* While we hold a file open, no other can get its inode. The newest version counts. */
-    struct binary *found = NULL;
-    for (struct binary *binary = binaries_first(); binary; binary = binaries_next(binary))
-        if (binary->mapped_device == mapped_device && binary->identity.inode == inode)
-            found = binary;
+    struct binary *found = find_by_inode((struct inode_number){mapped_device, inode});
     return found ? binary_hold(found) : NULL;
+}
+
+struct binary *binary_if_unchanged(u64 mapped_device, u64 inode)
+{
+    /* Elsewhere two files may have one number, or asking may block. */
+    struct binary *found = find_by_inode((struct inode_number){mapped_device, inode});
+    u64 file_system = found ? found->identity.file_system : 0;
+    struct stat now;
+    if ((file_system != EXT4_SUPER_MAGIC && file_system != XFS_SUPER_MAGIC) ||
+        fstat(found->fd, &now) < 0 || clock_time_of(now.st_ctim) != found->identity.changed ||
+        now.st_size != found->identity.version.size)
+        return NULL;
+    return binary_hold(found);
 }
 
 /* The kernel gives every 64-bit process the same vDSO, so a copy of ours serves for all. */
@@ -170,6 +191,8 @@ void binary_close(struct binary *binary)
 {
     HASH_DELETE(by_identity, by_identity, binary);
     HASH_DELETE(by_id, by_id, binary);
+    if (find_by_inode(binary->mapped_as) == binary)
+        HASH_DELETE(by_inode, by_inode, binary);
     file_close(&binary->fd, &binary->identity);
     root_release(binary->root);
     ARRAY_FREE(binary->unnamed);

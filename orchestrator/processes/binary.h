@@ -31,6 +31,10 @@ struct reach {
     u32 location;
 };
 
+struct inode_number {
+    u64 device, inode;
+};
+
 struct binary {
     u32 id; /* the `module` of code ranges */
     u32 references;
@@ -39,7 +43,7 @@ struct binary {
     char *path;
     struct root *root;
     struct file_identity identity;
-    u64 mapped_device; /* as mappings report it, which stat() may not */
+    struct inode_number mapped_as; /* as mappings report it, which stat() may not */
     u64 unused_since;
     ARRAY(u32) unnamed; /* locations in it that have yet to be named */
     ARRAY(u32) rough;   /* those that were named without its DWARF, or before its debug file came */
@@ -49,7 +53,7 @@ struct binary {
     u32 failed_inspections;
     /* Tickets for a debug file that the naming under way, and the last one, lacked; or 0. */
     u64 wanted_download, download;
-    UT_hash_handle by_identity, by_id;
+    UT_hash_handle by_identity, by_id, by_inode;
 };
 
 /* May block. */
@@ -67,6 +71,8 @@ void root_release(struct root *root);
 struct binary *binary_adopt(int fd, const struct file_identity *identity, u64 mapped_device,
                             const char *path, struct root *root);
 struct binary *binary_by_inode(u64 mapped_device, u64 inode);
+/* The same, but only if that is sure to be the file, so that it need not be opened. */
+struct binary *binary_if_unchanged(u64 mapped_device, u64 inode);
 struct binary *binary_vdso(void);
 
 struct binary *binary_by_id(u32 id);

@@ -59,6 +59,9 @@ bool probe_plan(struct probe *probe, const struct process *process)
         if (mapping_is_unreadable(mapping) && (!mapping->tried || may_have_recovered(process, now)))
             plan_opening(probe, mapping);
     }
+    ARRAY_FOREACH(opening, probe->openings)
+        opening->known =
+            binary_if_unchanged(opening->mapping.file->device, opening->mapping.file->inode);
     bool has_news = probe->wants_mappings || probe->openings.count > 0;
     probe->wants_memory =
         process->memory < 0 && !process->runtime_refused && (has_news || has_runtime);
@@ -97,7 +100,7 @@ static int accept_file(struct opening *opening, int fd)
 static int open_file(struct opening *opening, u32 id, int root)
 {
     const struct mapping *mapping = &opening->mapping;
-    if (mapping->file->inode == 0)
+    if (mapping->file->inode == 0 || opening->known)
         return 0;
     AUTO_FREE char *link =
         format_text("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, id, mapping->start, mapping->end);
@@ -151,6 +154,8 @@ static struct binary *binary_of(struct opening *opening, struct root *root)
     const struct mapped_file *file = opening->mapping.file;
     if (file->inode == 0)
         return binary_vdso();
+    if (opening->known)
+        return STEAL(opening->known);
     if (opening->fd < 0)
         return binary_by_inode(file->device, file->inode);
     return binary_adopt(steal_fd(&opening->fd), &opening->identity, file->device, file->path, root);
@@ -219,6 +224,7 @@ void probe_discard(struct probe *probe)
 {
     ARRAY_FOREACH(opening, probe->openings) {
         file_close(&opening->fd, &opening->identity);
+        binary_release(opening->known);
         mapped_file_release(opening->mapping.file);
     }
     ARRAY_FOREACH(mapping, probe->mappings)

@@ -5,6 +5,7 @@
 
 struct opening {
     struct mapping mapping;
+    struct binary *known;
     int fd;
     struct file_identity identity;
 };

@@ -19,7 +19,7 @@ static u32 add_clean_text(struct profile *profile, const char *text)
     return interner_add(&profile->texts, text, strlen(text) + 1)->index;
 }
 
-static u32 add_text(struct profile *profile, const char *text)
+u32 profile_add_text(struct profile *profile, const char *text)
 {
     if (!text || !*text)
         return 0;
@@ -61,47 +61,52 @@ void profile_free(struct profile *profile)
     free(profile);
 }
 
+/* Fills in the spelling. */
+static u32 add_row(struct profile *profile, struct frame_row *row)
+{
+    char spelling[FRAME_TEXT_MAX + 2 * SUFFIX_MAX];
+    const char *suffix = frame_kind_suffix(row->kind);
+    (void)stpcpy(stpcpy(spelling, profile_text(profile, row->name)), suffix);
+    row->spelling = *suffix ? add_clean_text(profile, spelling) : row->name;
+    /* Such a signature adds nothing, and would make pprof trim the name. */
+    if (row->signature == row->name || row->signature == row->spelling)
+        row->signature = 0;
+    return interner_add(&profile->frames, row, sizeof(*row))->index;
+}
+
 u32 profile_add_frame(struct profile *profile, const struct frame *frame)
 {
     struct frame_row row;
     memset(&row, 0, sizeof(row));
     row.address = frame->address;
-    row.name = add_text(profile, frame->name && *frame->name ? frame->name : UNKNOWN_NAME);
-    row.signature = add_text(profile, frame->signature);
-    row.module = add_text(profile, frame->module);
-    row.file = add_text(profile, frame->file);
-    row.build_id = add_text(profile, frame->build_id);
-    row.note = add_text(profile, frame->note);
+    row.name = profile_add_text(profile, frame->name && *frame->name ? frame->name : UNKNOWN_NAME);
+    row.signature = profile_add_text(profile, frame->signature);
+    row.module = profile_add_text(profile, frame->module);
+    row.file = profile_add_text(profile, frame->file);
+    row.build_id = profile_add_text(profile, frame->build_id);
+    row.note = profile_add_text(profile, frame->note);
     row.line = frame->line;
     row.first_line = frame->first_line;
     row.kind = (u8)frame->kind;
     row.tier = (u8)frame->tier;
     row.inlined = frame->inlined;
 
-    char spelling[FRAME_TEXT_MAX + 2 * SUFFIX_MAX];
-    const char *suffix = frame_kind_suffix(frame->kind);
-    (void)stpcpy(stpcpy(spelling, profile_text(profile, row.name)), suffix);
-    row.spelling = *suffix ? add_clean_text(profile, spelling) : row.name;
-    /* Such a signature adds nothing, and would make pprof trim the name. */
-    if (row.signature == row.name || row.signature == row.spelling)
-        row.signature = 0;
-    return interner_add(&profile->frames, &row, sizeof(row))->index;
+    return add_row(profile, &row);
 }
 
-u32 profile_copy_frame(struct profile *profile, const struct profile *source, u32 index,
-                       u32 *text_copies)
+u32 profile_copy_frame(struct profile *profile, const struct profile *source,
+                       const struct frame_row *frame, u32 *text_copies)
 {
     struct frame_row row;
-    memcpy(&row, profile_frame_row(source, index), sizeof(row));
-    u32 *texts[] = {&row.name, &row.spelling, &row.signature, &row.module,
-                    &row.file, &row.build_id, &row.note};
+    memcpy(&row, frame, sizeof(row));
+    u32 *texts[] = {&row.name, &row.signature, &row.module, &row.file, &row.build_id, &row.note};
     for (size_t i = 0; i < LENGTH(texts); i++) {
         u32 *copy = &text_copies[*texts[i]];
         if (*texts[i] && !*copy)
             *copy = add_clean_text(profile, profile_text(source, *texts[i]));
         *texts[i] = *copy;
     }
-    return interner_add(&profile->frames, &row, sizeof(row))->index;
+    return add_row(profile, &row);
 }
 
 static bool is_reserved_label(const char *name)
@@ -116,7 +121,8 @@ static u32 add_label_set(struct profile *profile, const struct sample_owner *own
     size_t count = 0;
     for (size_t i = 0; i < owner->label_count && count < SAMPLE_LABELS_MAX; i++) {
         const struct label *label = &owner->labels[i];
-        struct label_row row = {add_text(profile, label->name), add_text(profile, label->value)};
+        struct label_row row = {profile_add_text(profile, label->name),
+                                profile_add_text(profile, label->value)};
         bool counts = row.name && row.value && !is_reserved_label(label->name);
         for (size_t earlier = 0; counts && earlier < count; earlier++)
             counts = rows[earlier].name != row.name;
@@ -131,8 +137,8 @@ static u32 add_owner(struct profile *profile, const struct sample_owner *owner)
     struct owner_row row;
     memset(&row, 0, sizeof(row));
     row.process_start = owner->process_start;
-    row.process = add_text(profile, owner->process);
-    row.thread = add_text(profile, owner->thread);
+    row.process = profile_add_text(profile, owner->process);
+    row.thread = profile_add_text(profile, owner->thread);
     row.pid = owner->pid;
     row.exec_generation = owner->exec_generation;
     row.tid = owner->tid;
@@ -161,7 +167,7 @@ void profile_add_sample(struct profile *profile, enum sample_kind kind,
 
 void profile_add_fact(struct profile *profile, const char *name, const char *value)
 {
-    struct label_row row = {add_text(profile, name), add_text(profile, value)};
+    struct label_row row = {profile_add_text(profile, name), profile_add_text(profile, value)};
     /* The stored form is NAME=VALUE. */
     if (!row.name || !row.value || strchr(name, '='))
         return;

@@ -76,9 +76,11 @@ const char *frame_kind_suffix(enum frame_kind kind);
 struct sample profile_sample(const struct profile *profile, u32 index);
 /* The frame as profile_add_frame() takes it. */
 struct frame profile_frame(const struct profile *profile, u32 index);
-/* `text_copies` has a zeroed place for each of the source's texts, and serves from call to call. */
-u32 profile_copy_frame(struct profile *profile, const struct profile *source, u32 index,
-                       u32 *text_copies);
+/* Cuts the text and makes it printable. NULL is the empty one. */
+u32 profile_add_text(struct profile *profile, const char *text);
+/* `text_copies` gives for each of the source's texts its index here, or 0 until it has one. */
+u32 profile_copy_frame(struct profile *profile, const struct profile *source,
+                       const struct frame_row *frame, u32 *text_copies);
 /* The owner as profile_add_sample() takes it. Its labels are put in `labels`. */
 struct sample_owner profile_owner(const struct profile *profile, const struct owner_row *row,
                                   struct label labels[static SAMPLE_LABELS_MAX]);

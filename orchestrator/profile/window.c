@@ -57,7 +57,8 @@ static void push_frames(struct conversion *conversion, u32 number)
         u32 index = catalog->frames.items[location->first + i];
         if (conversion->copies[index] == NOT_COPIED)
             conversion->copies[index] = profile_copy_frame(conversion->profile, catalog->names,
-                                                           index, conversion->text_copies);
+                                                           profile_frame_row(catalog->names, index),
+                                                           conversion->text_copies);
         ARRAY_PUSH(conversion->frames, conversion->copies[index]);
     }
 }

@@ -2,13 +2,14 @@
 #include <poll.h>
 #include <sys/prctl.h>
 
+#include "native/base/clock.h"
 #include "native/base/log.h"
 #include "native/base/privileges.h"
 #include "native/base/sandbox.h"
 #include "runtimes/helper/modules.h"
 #include "runtimes/helper/requests.h"
 
-#define LULL_MILLISECONDS 2000
+#define MAPPED_FOR (2 * SECOND)
 
 static const struct {
     int (*handle)(struct request_context *context);
@@ -70,9 +71,15 @@ static int serve_one(enum runtime_id id)
 /* What was read of a large binary would count as our memory for as long as it stays mapped. */
 static void await_request(void)
 {
-    if (!modules_are_open() ||
-        poll(&(struct pollfd){HELPER_CHANNEL.socket, POLLIN, 0}, 1, LULL_MILLISECONDS) != 0)
+    static u64 unmap_at;
+    if (!modules_are_open())
         return;
+    u64 now = clock_now();
+    unmap_at = unmap_at ?: now + MAPPED_FOR;
+    struct pollfd socket = {HELPER_CHANNEL.socket, POLLIN, 0};
+    if (now < unmap_at && poll(&socket, 1, (int)((unmap_at - now) / MILLISECOND)) != 0)
+        return;
+    unmap_at = 0;
     modules_trim(0);
     memory_trim();
 }

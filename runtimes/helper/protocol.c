@@ -4,6 +4,8 @@
 
 #include "native/base/cleanup.h"
 
+/* A body of up to this size travels with its header. */
+#define BODY_BYTES_INLINE (16 * KIB)
 /* A larger body's memory is given back once it has been read. */
 #define BODY_BYTES_KEPT (64 * KIB)
 
@@ -35,11 +37,12 @@ int channel_send(const struct channel *channel, enum message_type type, int resu
     struct header header = {.type = type, .result = result, .size = body ? body->count : 0};
     if (header.size > MESSAGE_BYTES_MAX)
         return -EMSGSIZE;
-    if (header.size && pwrite(channel->body, body->items, header.size, 0) != (ssize_t)header.size)
+    bool is_inline = header.size <= BODY_BYTES_INLINE;
+    if (!is_inline && pwrite(channel->body, body->items, header.size, 0) != (ssize_t)header.size)
         return -ENOSPC;
 
-    struct iovec vector = {.iov_base = &header, .iov_len = sizeof(header)};
-    struct msghdr packet = {.msg_iov = &vector, .msg_iovlen = 1};
+    struct iovec vectors[] = {{&header, sizeof(header)}, {body ? body->items : NULL, header.size}};
+    struct msghdr packet = {.msg_iov = vectors, .msg_iovlen = is_inline ? 2 : 1};
     union descriptor_space space = {0};
     if (fd >= 0) {
         space.header.cmsg_len = CMSG_LEN(sizeof(fd));
@@ -54,12 +57,13 @@ int channel_send(const struct channel *channel, enum message_type type, int resu
 
 int channel_receive(const struct channel *channel, struct message *ret)
 {
-    struct header header;
-    struct iovec vector = {.iov_base = &header, .iov_len = sizeof(header)};
+    struct header header = {0};
+    u8 inline_body[BODY_BYTES_INLINE];
+    struct iovec vectors[] = {{&header, sizeof(header)}, {inline_body, sizeof(inline_body)}};
     union descriptor_space space = {0};
     struct msghdr packet = {
-        .msg_iov = &vector,
-        .msg_iovlen = 1,
+        .msg_iov = vectors,
+        .msg_iovlen = LENGTH(vectors),
         .msg_control = &space,
         .msg_controllen = CMSG_LEN(sizeof(int)),
     };
@@ -70,13 +74,16 @@ int channel_receive(const struct channel *channel, struct message *ret)
     AUTO_FD int fd = -1;
     if (packet.msg_controllen > 0 && space.header.cmsg_type == SCM_RIGHTS)
         memcpy(&fd, space.bytes + CMSG_LEN(0), sizeof(fd));
-    if (received != sizeof(header) || header.type > MESSAGE_RESULT ||
-        header.size > MESSAGE_BYTES_MAX)
+    bool is_inline = header.size <= BODY_BYTES_INLINE;
+    if ((size_t)received != sizeof(header) + (is_inline ? header.size : 0) ||
+        header.type > MESSAGE_RESULT || header.size > MESSAGE_BYTES_MAX)
         return -EBADMSG;
 
     CLEANUP(buffer_done) struct buffer body = {0};
     ARRAY_RESERVE(body, header.size);
-    if (header.size && pread(channel->body, body.items, header.size, 0) != (ssize_t)header.size)
+    if (is_inline)
+        memcpy(body.items, inline_body, header.size);
+    else if (pread(channel->body, body.items, header.size, 0) != (ssize_t)header.size)
         return -EBADMSG;
     if (header.size > BODY_BYTES_KEPT && ftruncate(channel->body, BODY_BYTES_KEPT) < 0)
         return -EIO;

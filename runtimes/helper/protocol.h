@@ -3,8 +3,8 @@
  * questions from the helper, each with its answer, then the reply. A helper keeps only caches, so
  * it can be ended or replaced between any two requests.
  *
- * A message is a header on a socket, perhaps with a descriptor, and a body in a memfd, so that
- * sending never blocks. A body is a sequence of parts, each an array with its size in front.
+ * A message is a header on a socket, perhaps with a descriptor. A large body goes in a memfd, so
+ * that sending never blocks. A body is a sequence of parts, each an array with its size in front.
  */
 #pragma once
 

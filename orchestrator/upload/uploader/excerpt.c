@@ -33,15 +33,19 @@ static const char *without_home(const char *text, char shown[static FRAME_TEXT_M
     return shown;
 }
 
-static u32 copy_frame(struct profile *excerpt, const struct profile *source, u32 index)
+static u32 copy_frame(struct profile *excerpt, const struct profile *source, u32 index,
+                      u32 *text_copies)
 {
-    struct frame frame = profile_frame(source, index);
-    const char **texts[] = {&frame.name, &frame.signature, &frame.module, &frame.file};
-    char shown[LENGTH(texts)][FRAME_TEXT_MAX + 1];
+    struct frame_row row;
+    memcpy(&row, profile_frame_row(source, index), sizeof(row));
+    row.note = 0;
+    char shown[FRAME_TEXT_MAX + 1];
+    const u32 texts[] = {row.name, row.signature, row.module, row.file};
     for (size_t i = 0; i < LENGTH(texts); i++)
-        *texts[i] = without_home(*texts[i], shown[i]);
-    frame.note = NULL;
-    return profile_add_frame(excerpt, &frame);
+        if (!text_copies[texts[i]])
+            text_copies[texts[i]] =
+                profile_add_text(excerpt, without_home(profile_text(source, texts[i]), shown));
+    return profile_copy_frame(excerpt, source, &row, text_copies);
 }
 
 struct shown_owner {
@@ -79,6 +83,7 @@ struct profile *excerpt_new(const struct profile *source, struct selection sampl
     }
     /* By the source's frame index: the excerpt's, plus 1. */
     AUTO_FREE u32 *copies = allocate(interner_count(&source->frames) * sizeof(u32));
+    AUTO_FREE u32 *text_copies = allocate(interner_count(&source->texts) * sizeof(u32));
     AUTO_FREE u32 *stack = allocate(options->depth_max * sizeof(u32));
     AUTO_FREE struct shown_owner *shown = NEW(struct shown_owner);
     for (size_t i = 0; i < samples.count; i++) {
@@ -87,7 +92,7 @@ struct profile *excerpt_new(const struct profile *source, struct selection sampl
         for (size_t at = 0; at < depth; at++) {
             u32 *copy = &copies[sample.frames[at]];
             if (*copy == 0)
-                *copy = copy_frame(excerpt, source, sample.frames[at]) + 1;
+                *copy = copy_frame(excerpt, source, sample.frames[at], text_copies) + 1;
             stack[at] = *copy - 1;
         }
         if (depth < sample.depth)

@@ -23,7 +23,9 @@ struct packed_list {
 struct encoder {
     const struct piece *piece;
     struct interner mappings, locations, functions, links, texts, attributes, stacks;
-    u32 *lone_locations; /* by frame index; 0 until used */
+    u32 *lone_locations;  /* by frame index; 0 until used */
+    struct interner runs; /* of several frames; the value is the location */
+    u32 type_attributes[FRAME_KIND_COUNT];
     struct buffer scratch;
 };
 
@@ -123,13 +125,23 @@ static u32 location_index(struct encoder *encoder, const u32 *frames, size_t cou
         pointers[i] = &lines[i];
     } while (++i < count);
 
-    u32 attribute;
-    Otlp__Location row = {NEW_MESSAGE(location),    .mapping = mapping_index(encoder, &frame),
-                          .address = frame.address, .n_lines = count,
-                          .lines = pointers,        .attributes = &attribute};
-    add_attribute(encoder, (struct label){"profile.frame.type", frame_types[frame.kind]},
-                  row.attributes, &row.n_attributes);
+    u32 *type = &encoder->type_attributes[frame.kind];
+    Otlp__Location row = {NEW_MESSAGE(location),     .mapping = mapping_index(encoder, &frame),
+                          .address = frame.address,  .n_lines = count,
+                          .lines = pointers,         .attributes = type,
+                          .n_attributes = *type != 0};
+    if (!*type)
+        add_attribute(encoder, (struct label){"profile.frame.type", frame_types[frame.kind]},
+                      row.attributes, &row.n_attributes);
     return row_index(encoder, &encoder->locations, &row.base);
+}
+
+static u32 run_index(struct encoder *encoder, const u32 *frames, size_t count)
+{
+    struct interned *run = interner_add(&encoder->runs, frames, count * sizeof(*frames));
+    if (run->value == 0)
+        run->value = location_index(encoder, frames, count);
+    return (u32)run->value;
 }
 
 static u32 stack_index(struct encoder *encoder, const struct sample *sample)
@@ -142,7 +154,7 @@ static u32 stack_index(struct encoder *encoder, const struct sample *sample)
         u32 *lone = &encoder->lone_locations[*frames];
         if (count == 1 && *lone == 0)
             *lone = location_index(encoder, frames, 1);
-        locations[row.n_locations++] = count == 1 ? *lone : location_index(encoder, frames, count);
+        locations[row.n_locations++] = count == 1 ? *lone : run_index(encoder, frames, count);
     }
     return row_index(encoder, &encoder->stacks, &row.base);
 }
@@ -252,6 +264,7 @@ static size_t encode(const struct piece *piece, struct buffer *body)
         at += run.count;
     }
     free(all.items);
+    interner_done(&encoder.runs);
 
     for (size_t i = 0; i < LENGTH(tables); i++) {
         const struct interner *rows = tables[i].rows;
