@@ -8,7 +8,6 @@ import subprocess
 import time
 from pathlib import Path
 
-import hosts
 import pytest
 from harness import (
     ROOT,
@@ -27,12 +26,6 @@ from hosts import SHARES, seconds_by
 from native_programs import compile_tasks
 
 SOURCE = WORKLOADS / "native/shares.c"
-
-
-@pytest.fixture
-def host(tmp_path):
-    with hosts.host(tmp_path) as made:
-        yield made
 
 
 def test_each_sandbox_allows_only_what_its_child_needs():
