@@ -148,11 +148,13 @@ ROUTINE int ruby_is_written_in(u64 iseq, u64 definition)
     return ruby_read_body(walk, outermost) && scratch_u8(walk, RUBY_BODY_TYPE) != RUBY_METHOD_CODE;
 }
 
-/* Within one process, a method's key holds a number that no other method ever gets. */
+/* Within one process, the key of a method or its block holds a number that no other ever gets. */
 INLINE u64 ruby_origin_of(struct walk *walk, const struct raw_frame *frame)
 {
-    if (frame->type != RUBY_METHOD)
-        return frame->address ? ruby_origin(frame->address) : 0;
+    if (frame->type == RUBY_C_METHOD)
+        return 0;
+    if (frame->type == RUBY_OUTSIDE_METHOD)
+        return ruby_origin(frame->address);
     u64 key = hash_mix(frame->key, walk->cursor.process);
     u64 origin = walk_recall(walk, key);
     if (!origin) {

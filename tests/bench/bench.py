@@ -47,6 +47,7 @@ def read_options():
     parser.add_argument("-r", "--runs", type=int, default=3)
     parser.add_argument("-i", "--interval", type=int, default=15, help="seconds between uploads")
     parser.add_argument("-n", "--intervals", type=int, default=1, help="how many are measured")
+    parser.add_argument("-w", "--warm-up", type=int, default=0, help="at least so many seconds")
     parser.add_argument("-q", "--quick", action="store_true", help="defaults of -f 99 -r 1 -i 3")
     parser.add_argument("-a", "--alone", action="store_true", help="leave out $OTEL_PROFILER")
     parser.add_argument("--no-debug-files", action="store_true", help="hide /usr/lib/debug")

@@ -29,8 +29,11 @@ def enable_bpf_run_time():
 def bpf_objects(pid, kind):
     """The kernel's facts on each "prog" or "map" that a process holds."""
     numbers = [fd for fd, to in descriptors_of(pid).items() if to == f"anon_inode:bpf-{kind}"]
-    objects = (fields_of(f"/proc/{pid}/fdinfo/{fd}") for fd in numbers)
-    distinct = {fields[f"{kind}_id"]: fields for fields in objects}
+    distinct = {}
+    for fd in numbers:
+        with contextlib.suppress(FileNotFoundError, KeyError):  # it was closed meanwhile
+            fields = fields_of(f"/proc/{pid}/fdinfo/{fd}")
+            distinct[fields[f"{kind}_id"]] = fields
     assert distinct, f"process {pid} holds no BPF {kind}"
     return distinct.values()
 
@@ -89,10 +92,10 @@ class MemoryWatch:
         self.peak = max(self.peak, held + given_back)
         return held
 
-    def wait(self, seconds, until=lambda: False):
-        """Returns what they held each half second."""
+    def wait(self, seconds, until=lambda: False, pause=0.5):
+        """Returns what they held at each look."""
         end, sizes = time.monotonic() + seconds, []
         while time.monotonic() < end and not until():
             sizes.append(self.look())
-            time.sleep(max(0, min(end - time.monotonic(), 0.5)))
+            time.sleep(max(0, min(end - time.monotonic(), pause)))
         return sizes

@@ -13,6 +13,7 @@ from harness import cgroup_seconds
 SETTLED_SHARE = 0.03  # of a core
 SETTLE_SECONDS_MAX = 10
 TRIES = 3
+LOOK_PAUSE = 3  # a look at memory is sampled too, and is no part of the workload
 COSTS = "µs a sample", "of it BPF", "% of a core", "MB", "Peak MB", "Start CPU ms"
 
 
@@ -55,11 +56,12 @@ def measure(kind, workloads, targets, frequency, options):
                 return *profiler.seconds(), cgroup_seconds(targets), time.time()
 
             first = read_clocks()
+            profiler.memory.wait(options.warm_up, pause=LOOK_PAUSE)
             warm_up(profiler)
             warm = sum(profiler.seconds())
             for _ in range(TRIES):
                 before = read_clocks()
-                sizes = profiler.memory.wait(options.interval * options.intervals)
+                sizes = profiler.memory.wait(options.interval * options.intervals, pause=LOOK_PAUSE)
                 after = read_clocks()
                 span = before[-1], after[-1]
                 if profiler.count_uploads(*span) == options.intervals:
