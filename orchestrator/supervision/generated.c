@@ -52,6 +52,7 @@ static void on_looked(struct job *job)
     jit->fd = jit->found;
     if (jit->fd < 0)
         ARRAY_FREE(jit->questions);
+    supervisor_set_pace(jit->supervisor);
 }
 
 static struct jit *jit_of(struct supervisor *supervisor, struct process *process, u64 time)

@@ -85,7 +85,10 @@ void prepare_publish(struct supervisor *supervisor, struct process *process, u64
     if (time > process->space_good_for || !store_space_is_fresh(supervisor->store, process->space))
         put_space(supervisor->store, process, time);
     store_bind(supervisor->store, &process->identity, process->space);
-    supervisor->any_off |= process->verdict.is_off;
+    if (process->verdict.is_off && !supervisor->any_off) {
+        supervisor->any_off = true;
+        supervisor_set_pace(supervisor);
+    }
 }
 
 static void finish(struct preparation *preparation)

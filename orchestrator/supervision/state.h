@@ -84,6 +84,8 @@ struct walked_sample {
 
 /* supervisor.c: takes in all samples and process events so far. */
 void supervisor_drain(struct supervisor *supervisor);
+/* Fits the length of a tick to what is going on. */
+void supervisor_set_pace(struct supervisor *supervisor);
 
 /* prepare.c */
 void prepare_process(struct supervisor *supervisor, struct process *process);

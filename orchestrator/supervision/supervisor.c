@@ -119,9 +119,11 @@ static void close_spare_binaries(struct supervisor *supervisor, u64 now)
     }
 }
 
-static void set_pace(struct supervisor *supervisor)
+void supervisor_set_pace(struct supervisor *supervisor)
 {
-    u64 length = generated_is_followed(supervisor) ? 0 : supervisor->window_length / TICKS_A_WINDOW;
+    /* A process that is off sends no samples, which would tell us that it has loaded a runtime. */
+    bool is_watchful = supervisor->any_off || generated_is_followed(supervisor);
+    u64 length = is_watchful ? 0 : supervisor->window_length / TICKS_A_WINDOW;
     length = LESSER(GREATER(length, TICK_MIN), TICK_MAX);
     if (length != supervisor->tick_length)
         (void)loop_set_timer(&supervisor->tick, length);
@@ -131,7 +133,7 @@ static void set_pace(struct supervisor *supervisor)
 void supervisor_expect_windows(struct supervisor *supervisor, u64 length)
 {
     supervisor->window_length = length;
-    set_pace(supervisor);
+    supervisor_set_pace(supervisor);
 }
 
 static void on_tick(struct watch *watch)
@@ -149,7 +151,7 @@ static void on_tick(struct watch *watch)
     workers_tick(now);
     helpers_tick(now);
     debuginfod_tick(now);
-    set_pace(supervisor);
+    supervisor_set_pace(supervisor);
     if (supervisor->listener->tick)
         supervisor->listener->tick(supervisor->listener, now);
 }

@@ -11,7 +11,7 @@ function spin($rounds)
 {
     $total = 0;
     for ($i = 0; $i < $rounds; $i++) {
-        $total += $i * $i % 7;
+        $total += ($i & 1023) * 3 % 7; // a larger number would take longer to divide
     }
     return $total;
 }
