@@ -72,10 +72,15 @@ struct thread_struct {
     unsigned long fsbase;
 };
 
+struct sched_entity {
+    u64 sum_exec_runtime;
+};
+
 struct task_struct {
     unsigned int __state;
     void *stack;
     unsigned int flags;
+    struct sched_entity se;
     int pid;
     int tgid;
     struct mm_struct *mm;

@@ -30,6 +30,7 @@ struct wait {
     u64 sampled_at;
     u64 left_at; /* 0 while it runs */
     u64 woken_at;
+    u64 cpu_time;
     u32 site_scale;
     u32 cpu_scale; /* 0 if no sample was sent */
     u32 tid;
@@ -114,6 +115,40 @@ INLINE struct wait *wait_of_current(u64 address)
     return bpf_map_lookup_elem(&waits, &address);
 }
 
+INLINE bool is_long(const struct wait *wait, u64 now)
+{
+    u64 length = now - wait->left_at;
+    return length >= period || length * wait->site_scale >= PERIODS_MAX * period;
+}
+
+INLINE void send_wait_end(struct wait *wait, u64 now)
+{
+    struct wait_end_record record = {
+        .header = {RECORD_WAIT_END, bpf_get_smp_processor_id(), now},
+        .sampled_at = wait->sampled_at,
+        .left_at = wait->left_at,
+        .woken_at = wait->state == WAIT_RUNNABLE ? wait->left_at
+                    : wait->woken_at             ? wait->woken_at
+                                                 : now,
+        .tid = wait->tid,
+        .scale = wait->cpu_scale * (is_long(wait, now) ? 1 : wait->site_scale),
+        .state = wait->state,
+    };
+    wait->left_at = 0;
+    if (record.scale && bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP)) {
+        __sync_fetch_and_add(&samples_lost, 1);
+        __sync_fetch_and_add(&store.wait_ends_lost, 1);
+    }
+}
+
+/* The kernel may skip a tracepoint's program. The thread's CPU time then tells when it came back.
+ */
+INLINE void end_unseen_wait(struct task_struct *task, struct wait *wait, u64 now)
+{
+    u64 ran = BPF_CORE_READ(task, se.sum_exec_runtime) - wait->cpu_time;
+    send_wait_end(wait, now - LESSER(ran, now - wait->left_at));
+}
+
 INLINE void leave_cpu(void *context, bool preempted)
 {
     u64 address = bpf_get_current_task();
@@ -121,12 +156,14 @@ INLINE void leave_cpu(void *context, bool preempted)
     struct wait *wait = wait_of_current(address);
     if (!wait)
         return;
+    u64 now = bpf_ktime_get_ns(), sp = 0;
+    if (wait->left_at && wait->cpu_scale)
+        end_unseen_wait(task, wait, now);
     u64 state = task_state(task);
     if (state & TASK_DEAD) {
         (void)bpf_map_delete_elem(&waits, &address);
         return;
     }
-    u64 now = bpf_ktime_get_ns(), sp = 0;
     *wait = (struct wait){.sampled_at = now,
                           .left_at = now,
                           .state = preempted || !state ? WAIT_RUNNABLE : WAIT_BLOCKED};
@@ -147,6 +184,7 @@ INLINE void leave_cpu(void *context, bool preempted)
         return;
     }
     wait->tid = capture->sample.thread.tid;
+    wait->cpu_time = BPF_CORE_READ(task, se.sum_exec_runtime);
     count_kernel_frames(capture,
                         bpf_get_stack(context, capture->words, KERNEL_FRAMES_MAX * WORD_BYTES, 0));
     if (load_user_registers(capture, task))
@@ -177,26 +215,9 @@ INLINE void enter_cpu(struct task_struct *task, u64 address)
     if (!wait || !wait->left_at)
         return;
     u64 now = bpf_ktime_get_ns();
-    u64 length = now - wait->left_at;
-    bool is_long = length >= period || length * wait->site_scale >= PERIODS_MAX * period;
-    if (is_long && wait->lost_site_draw)
+    if (is_long(wait, now) && wait->lost_site_draw)
         sample_without_user_frames(task, address, wait, now);
-    struct wait_end_record record = {
-        .header = {RECORD_WAIT_END, bpf_get_smp_processor_id(), now},
-        .sampled_at = wait->sampled_at,
-        .left_at = wait->left_at,
-        .woken_at = wait->state == WAIT_RUNNABLE ? wait->left_at
-                    : wait->woken_at             ? wait->woken_at
-                                                 : now,
-        .tid = wait->tid,
-        .scale = wait->cpu_scale * (is_long ? 1 : wait->site_scale),
-        .state = wait->state,
-    };
-    wait->left_at = 0;
-    if (record.scale && bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP)) {
-        __sync_fetch_and_add(&samples_lost, 1);
-        __sync_fetch_and_add(&store.wait_ends_lost, 1);
-    }
+    send_wait_end(wait, now);
 }
 
 SEC("tp_btf/sched_switch")
