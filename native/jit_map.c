@@ -115,6 +115,8 @@ static u64 parse_record(struct jit_map *map, const char *bytes, size_t size, u64
     if (record.size < offsetof(struct jitdump_record, pid) ||
         size < LESSER(record.size, sizeof(record)) || map->offset + record.size > file_size)
         return 0;
+    if (record.size < sizeof(record)) /* its fields would be the next record's bytes */
+        return record.size;
     if (record.type == RECORD_LOAD && record.size > sizeof(record))
         add_entry(map, record.load.address, record.load.size, record.time,
                   map->offset + sizeof(record));

@@ -96,12 +96,27 @@ static void test_a_jitdump_is_read_by_time_and_survives_damage(UNUSED void **sta
     }
 }
 
+static void test_a_short_jitdump_record_takes_nothing_from_the_next(UNUSED void **state)
+{
+    /* As above, but the move claims to end before its new address. */
+    const u64 words[] = {0x14a695444, 40, 0,      0,      0,      64UL << 32, 5,
+                         0,           0,  0x1000, 16,     0,      0x656d616e, 40UL << 32 | 1,
+                         9,           0,  0,      0x1000, 0x2000, 16,         0};
+    AUTO(jit_map) *map = jit_map_new();
+    AUTO_FD int fd = memfd_create("dump", MFD_CLOEXEC);
+    assert_int_equal(write(fd, words, sizeof(words)), sizeof(words));
+    jit_map_update(map, fd, 100);
+    assert_string_equal(name_at(map, fd, 0x1000, 10, 20), "name");
+    assert_string_equal(name_at(map, fd, 0x2000, 10, 20), "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_damaged_reply_yields_only_sound_frames),
         cmocka_unit_test(test_a_perf_map_is_read_as_it_grows),
         cmocka_unit_test(test_a_jitdump_is_read_by_time_and_survives_damage),
+        cmocka_unit_test(test_a_short_jitdump_record_takes_nothing_from_the_next),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
