@@ -62,8 +62,8 @@ def test_each_kind_has_its_places_and_its_histogram(tmp_path):
     for kind in ("run queue", "disk", "network", "lock"):
         assert f"Waiting, {kind}: " in profile.log
     sleep = profile.log.split("Waiting, sleep: ")[1].split("\n\n")[0]
-    assert re.search(r"0\.5\d\d s  nap\n", sleep)
-    assert int(re.search(r"16384 -> 32767 +(\d+)", sleep)[1]) in range(18, 21)
+    assert float(re.search(r"(\S+) s  nap\n", sleep)[1]) == pytest.approx(1.5, rel=0.05)
+    assert int(re.search(r"16384 -> 32767 +(\d+)", sleep)[1]) in range(54, 61)
     assert pprof.read(tmp_path / "waits.pb.gz").sample_types[-1] == "off_cpu/nanoseconds"
 
 

@@ -3,7 +3,7 @@ import java.util.concurrent.CountDownLatch;
 /** Sleeps in nap() and waits for a lock in contend(). Prints the seconds that each took. */
 public class Waits {
     static void nap() throws InterruptedException {
-        for (int i = 0; i < 20; i++) {
+        for (int i = 0; i < 60; i++) {
             Thread.sleep(25);
         }
     }

@@ -24,7 +24,7 @@ static double now(void)
 
 FRAME static void nap(void)
 {
-    for (int i = 0; i < 20; i++)
+    for (int i = 0; i < 60; i++)
         usleep(25000);
 }
 

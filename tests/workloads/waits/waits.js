@@ -13,8 +13,8 @@ async function timed(work) {
 
 async function main() {
     await timed(async () => {
-        for (let i = 0; i < 10; i++) {
-            await new Promise((resolve) => setTimeout(resolve, 50));
+        for (let i = 0; i < 60; i++) {
+            await new Promise((resolve) => setTimeout(resolve, 25));
         }
     });
     const flags = new Int32Array(new SharedArrayBuffer(8));

@@ -3,7 +3,7 @@
 
 function nap()
 {
-    for ($i = 0; $i < 20; $i++) {
+    for ($i = 0; $i < 60; $i++) {
         usleep(25000);
     }
 }

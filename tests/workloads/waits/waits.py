@@ -7,7 +7,7 @@ lock = threading.Lock()
 
 
 def nap():
-    for _ in range(20):
+    for _ in range(60):
         time.sleep(0.025)
 
 

@@ -2,7 +2,7 @@
 LOCK = Mutex.new
 
 def nap
-  20.times { sleep 0.025 }
+  60.times { sleep 0.025 }
 end
 
 def contend
