@@ -8,7 +8,7 @@ import cpu
 
 def spin(rounds):
     total = 0
-    for i in range(rounds):
+    for i in cpu.numbers(rounds):
         total += i % 7
     return total
 
