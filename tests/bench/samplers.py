@@ -14,13 +14,6 @@ TARGETS = {
     "python": ("/usr/bin/python3", "-B", WORKLOADS / "samplers/pauses.py"),
     "ruby": ("/usr/bin/ruby", "--disable-gems", WORKLOADS / "samplers/pauses.rb"),
 }
-LEGEND = """\
-- The target is one busy thread, ten calls deep. Each profiler attaches by PID, with its defaults.
-- µs a sample: steady state; the CPU time of all the profiler's processes and threads, over the
-  samples that it took. The kernel's work in the perf interrupt is left out here.
-- Pause µs: of the gaps that the target sees in its own running, the median of the longest, taking
-  as many as there are samples. It includes that interrupt.
-- Captured %: the samples in `watch`, of those that the frequency asks for."""
 
 
 def stackweave(sampler):
