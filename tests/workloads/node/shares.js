@@ -3,7 +3,7 @@
 
 function spin(rounds) {
   let total = 0;
-  for (let i = 0; i < rounds; i++) total = (total + (i % 7)) & 0xffff;
+  for (let i = 0; i < rounds; i++) total = (total * 5 + i) % 1021; // as slow wherever it is inlined
   return total;
 }
 
