@@ -106,9 +106,11 @@ static struct declaration declaration_of(const struct target *target, u64 shared
     const struct node_offsets *at = &layout->offsets;
     u64 name = node_field(shared, at->shared_name);
     struct declaration found = {.name = name, .start = -1};
+    /* The number ends the object, which may end its page, so a whole word cannot be read. */
+    u32 literal;
+    bool is_read = walk_read(&literal, sizeof(literal), shared - 1 + at->shared_literal_id);
     /* A script's own code is its literal 0, and its scope info has no names. */
-    if (!(u32)node_field(shared, at->shared_literal_id) &&
-        !node_is_string(target, node_field(shared, at->shared_name)))
+    if (is_read && literal == 0 && !node_is_string(target, node_field(shared, at->shared_name)))
         return (struct declaration){0};
     if (node_type_of(name) == layout->types.scope_info)
         found = read_scope(target, name);
