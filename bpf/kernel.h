@@ -98,8 +98,13 @@ struct task_struct___old {
     long state;
 };
 
-struct hrtimer_sleeper {
-    struct task_struct *task;
+struct hrtimer_clock_base {
+    s64 offset; /* from the monotonic clock */
+};
+
+struct hrtimer {
+    struct hrtimer_clock_base *base;
+    s64 _softexpires;
 };
 
 #pragma clang attribute pop

@@ -29,7 +29,7 @@ enum memo_kind {
 
 INLINE u64 memo_hash(enum memo_kind kind, u32 scope, u64 key)
 {
-    return hash_mix(((u64)scope << 32 | kind) * 0x9e3779b97f4a7c15, key);
+    return hash_mix((u64)scope << 2 | kind, key);
 }
 
 INLINE u64 memo_at(u64 at, u64 hash)

@@ -31,6 +31,7 @@ struct wait {
     u64 left_at; /* 0 while it runs */
     u64 woken_at;
     u64 cpu_time;
+    u64 deadline; /* of the thread's latest timer */
     u32 site_scale;
     u32 cpu_scale; /* 0 if no sample was sent */
     u32 tid;
@@ -123,26 +124,28 @@ INLINE bool is_long(const struct wait *wait, u64 now)
 
 INLINE void send_wait_end(struct wait *wait, u64 now)
 {
+    u64 woken_at = wait->state == WAIT_RUNNABLE ? wait->left_at : wait->woken_at ?: now;
+    bool timed_out = wait->state == WAIT_BLOCKED && wait->deadline > wait->sampled_at &&
+                     wait->deadline <= woken_at;
     struct wait_end_record record = {
         .header = {RECORD_WAIT_END, bpf_get_smp_processor_id(), now},
         .sampled_at = wait->sampled_at,
         .left_at = wait->left_at,
-        .woken_at = wait->state == WAIT_RUNNABLE ? wait->left_at
-                    : wait->woken_at             ? wait->woken_at
-                                                 : now,
+        .woken_at = woken_at,
         .tid = wait->tid,
         .scale = wait->cpu_scale * (is_long(wait, now) ? 1 : wait->site_scale),
-        .state = wait->state,
+        .state = timed_out ? WAIT_TIMED_OUT : wait->state,
     };
     wait->left_at = 0;
+    if (wait->state == WAIT_BLOCKED)
+        wait->deadline = 0;
     if (record.scale && bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP)) {
         __sync_fetch_and_add(&samples_lost, 1);
         __sync_fetch_and_add(&store.wait_ends_lost, 1);
     }
 }
 
-/* The kernel may skip a tracepoint's program. The thread's CPU time then tells when it came back.
- */
+/* The kernel may skip our program. The thread's CPU time then tells when it came back. */
 INLINE void end_unseen_wait(struct task_struct *task, struct wait *wait, u64 now)
 {
     u64 ran = BPF_CORE_READ(task, se.sum_exec_runtime) - wait->cpu_time;
@@ -157,7 +160,7 @@ INLINE void leave_cpu(void *context, bool preempted)
     if (!wait)
         return;
     u64 now = bpf_ktime_get_ns(), sp = 0;
-    if (wait->left_at && wait->cpu_scale)
+    if (wait->left_at)
         end_unseen_wait(task, wait, now);
     u64 state = task_state(task);
     if (state & TASK_DEAD) {
@@ -166,6 +169,7 @@ INLINE void leave_cpu(void *context, bool preempted)
     }
     *wait = (struct wait){.sampled_at = now,
                           .left_at = now,
+                          .deadline = wait->deadline,
                           .state = preempted || !state ? WAIT_RUNNABLE : WAIT_BLOCKED};
     /* A thread can be preempted anywhere, so all of that is one site. */
     if (wait->state == WAIT_BLOCKED)
@@ -241,16 +245,23 @@ int weave_wake(struct bpf_raw_tracepoint_args *context)
     return 0;
 }
 
-/* The timer of a timed wait lies on the thread's own kernel stack, and names the thread. */
-SEC("raw_tp/hrtimer_expire_entry")
+/*
+ * The timer of a timed wait lies on the thread's own kernel stack. Its start is watched rather than
+ * its expiry, since the kernel may skip our programs while it runs another task.
+ */
+SEC("raw_tp/hrtimer_start")
 int weave_timer(struct bpf_raw_tracepoint_args *context)
 {
-    struct hrtimer_sleeper *sleeper = (void *)context->args[0];
-    struct task_struct *task = BPF_CORE_READ(sleeper, task);
-    u64 address = (u64)task;
-    struct wait *wait = bpf_map_lookup_elem(&waits, &address);
-    if (wait && wait->state == WAIT_BLOCKED && !wait->woken_at &&
-        (u64)sleeper - (u64)BPF_CORE_READ(task, stack) < KERNEL_STACK_BYTES)
-        wait->state = WAIT_TIMED_OUT;
+    struct hrtimer *timer = (void *)context->args[0];
+    u64 address = bpf_get_current_task();
+    struct task_struct *task = (void *)address;
+    if ((u64)timer - (u64)BPF_CORE_READ(task, stack) >= KERNEL_STACK_BYTES)
+        return 0;
+    struct wait *wait = wait_of_current(address);
+    if (!wait)
+        return 0;
+    if (wait->left_at)
+        end_unseen_wait(task, wait, bpf_ktime_get_ns());
+    wait->deadline = (u64)(BPF_CORE_READ(timer, _softexpires) - BPF_CORE_READ(timer, base, offset));
     return 0;
 }

@@ -27,9 +27,9 @@ typedef __INT64_TYPE__ s64;
 #define UNUSED __attribute__((unused))
 #define PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
-/* Folds one more word into a hash. Every bit of the result depends on every bit of both. */
+/* Folds one more word into a hash. Either may be a plain address or number: they do not cancel. */
 INLINE u64 hash_mix(u64 hash, u64 word)
 {
-    hash = (hash ^ word ^ (word >> 32)) * 0x9e3779b97f4a7c15;
+    hash = (hash * 0xd6e8feb86659fd93 ^ word ^ (word >> 32)) * 0x9e3779b97f4a7c15;
     return (hash ^ (hash >> 29)) * 0xbf58476d1ce4e5b9 + (hash >> 32);
 }

@@ -186,7 +186,16 @@ static bool join(struct code_range *last, const struct code_range *next)
     return true;
 }
 
-void mappings_to_ranges(const struct mappings *mappings, u64 settled_by, struct buffer *ranges)
+bool mappings_have_generated_code(const struct mappings *mappings)
+{
+    ARRAY_FOREACH(mapping, mappings->list)
+        if (!mapping->file && mapping->start <= INT64_MAX) /* else it is the kernel's [vsyscall] */
+            return true;
+    return false;
+}
+
+void mappings_to_ranges(const struct mappings *mappings, u64 settled_by, bool files_only,
+                        struct buffer *ranges)
 {
     /* Where there are too many, files come before anonymous memory. */
     size_t files_left = 0;
@@ -197,7 +206,7 @@ void mappings_to_ranges(const struct mappings *mappings, u64 settled_by, struct 
     ARRAY_FOREACH(mapping, mappings->list) {
         struct code_range range = range_of(mapping);
         files_left -= mapping->file != NULL;
-        if (mapping->replaced_at > settled_by ||
+        if (mapping->replaced_at > settled_by || (files_only && !mapping->file) ||
             (mapping_is_unreadable(mapping) && !mapping->tried))
             continue;
         if (count > 0 && join((struct code_range *)(ranges->items + ranges->count) - 1, &range))

@@ -54,5 +54,8 @@ struct mapping *mappings_find(const struct mappings *mappings, u64 address);
 struct binary *mapping_binary(const struct mapping *mapping);
 bool mapping_is_unreadable(const struct mapping *mapping);
 
+bool mappings_have_generated_code(const struct mappings *mappings);
+
 /* Appends code ranges, less those that replaced other code after `settled_by`. */
-void mappings_to_ranges(const struct mappings *mappings, u64 settled_by, struct buffer *ranges);
+void mappings_to_ranges(const struct mappings *mappings, u64 settled_by, bool files_only,
+                        struct buffer *ranges);

@@ -130,7 +130,8 @@ void merge(const struct merge_input *input, struct merged *ret)
     ret->count = 0;
     ret->status = input->stack.status;
 
-    bool fits = input->heap_was_walked && align_from_root(&merging);
+    /* A walker that cannot read a thread's state takes it for a thread that has none. */
+    bool fits = input->heap_was_walked && input->heap.count > 0 && align_from_root(&merging);
     while (fits && merging.heap_at < input->heap.count) {
         struct group group = group_at(&input->heap, merging.heap_at);
         size_t owner = find_owner(&merging, &group);

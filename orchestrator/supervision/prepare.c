@@ -42,13 +42,28 @@ void request_put_target(struct request *request, struct process *process, bool w
     const struct attachment *attachment = process->layout ? &process->layout->attachment : NULL;
     CLEANUP(buffer_done) struct buffer ranges = {0};
     if (with_ranges)
-        mappings_to_ranges(&process->mappings, UINT64_MAX, &ranges);
+        mappings_to_ranges(&process->mappings, UINT64_MAX, false, &ranges);
     part_put(&request->body, attachment ? attachment->layout : NULL,
              attachment ? attachment->layout_size : 0);
     part_put(&request->body, ranges.items, ranges.count);
     part_put(&request->body, copies ? copies->items : NULL, copies ? copies->count : 0);
     request->crashes = &process->helper_crashes;
     request->fd = attachment ? process->memory : -1;
+}
+
+static bool is_starting(const struct process *process)
+{
+    return process->attach_again_at && process->attach_attempts < ATTACH_IMPATIENT_ATTEMPTS;
+}
+
+/*
+ * A JIT's frames are on the stack, so a copy can be walked once the layout is known. While a
+ * runtime is starting, its generated code is therefore withheld from the sampler, and each copy
+ * waits for an attempt that is later than itself.
+ */
+bool prepare_awaits_layout(const struct process *process)
+{
+    return is_starting(process) && mappings_have_generated_code(&process->mappings);
 }
 
 static void put_space(struct store *store, struct process *process, u64 now)
@@ -63,12 +78,11 @@ static void put_space(struct store *store, struct process *process, u64 now)
     struct stored_space space = {
         .scope = layout ? layout->scope : 0,
         .runtime = layout ? layout->runtime : RUNTIME_native,
-        .impatient =
-            process->attach_again_at && process->attach_attempts < ATTACH_IMPATIENT_ATTEMPTS,
+        .impatient = is_starting(process),
     };
     u64 settled_by = now > WITHHOLDING_TIME ? now - WITHHOLDING_TIME : 0;
     CLEANUP(buffer_done) struct buffer ranges = {0};
-    mappings_to_ranges(&process->mappings, settled_by, &ranges);
+    mappings_to_ranges(&process->mappings, settled_by, is_starting(process), &ranges);
     process->space = store_put_space(store, space, layout ? layout->attachment.layout : NULL,
                                      layout ? layout->attachment.layout_size : 0, &ranges);
 
@@ -135,7 +149,7 @@ static void on_attached(struct request *request, struct message *reply)
     bool is_sound = !reply->malformed && attachment->layout_size <= sizeof(attachment->layout) &&
                     attachment->eval_loop_count <= EVAL_LOOPS_MAX;
 
-    bool was_retry = process->attach_again_at != 0;
+    u64 was_due_at = process->attach_again_at;
     process->attach_again_at = 0;
     if (is_sound && reply->result == 0) {
         log_debug("process %u runs %s %s", process->identity.pid,
@@ -148,14 +162,19 @@ static void on_attached(struct request *request, struct message *reply)
                    ? reply->result == -EAGAIN
                    : process->helper_crashes < CRASHES_MAX && preparation->supervisor->sampler) {
         u32 doublings = LESSER(process->attach_attempts, ATTACH_DOUBLINGS_MAX);
-        process->attach_again_at = clock_now() + (ATTACH_DELAY_FIRST << doublings);
-        process->attach_attempts++;
+        bool was_early = clock_now() < was_due_at;
+        process->attach_again_at =
+            was_early ? was_due_at : clock_now() + (ATTACH_DELAY_FIRST << doublings);
+        process->attach_attempts += !was_early;
+        if (prepare_awaits_layout(process) &&
+            samples_last_waiting(process) > preparation->covers_until)
+            process->prepared = false;
     } else {
         process->runtime_refused = true;
         if (!process->retired)
             log_refusal(preparation, is_sound ? attachment->remark : "its helper failed");
     }
-    if (!was_retry || !process->attach_again_at ||
+    if (!was_due_at || !process->attach_again_at ||
         process->attach_attempts == ATTACH_IMPATIENT_ATTEMPTS)
         process->space_good_for = 0;
     finish(preparation);

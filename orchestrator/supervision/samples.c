@@ -185,7 +185,7 @@ void samples_receive(struct supervisor *supervisor, const struct capture *captur
         u64 time = sample->header.time;
         (void)verdict_of(supervisor, process);
         if ((process->attach_again_at && time > process->attach_again_at) ||
-            probe_is_due(process, time))
+            (capture->cursor && prepare_awaits_layout(process)) || probe_is_due(process, time))
             process->prepared = false;
     }
 

@@ -89,6 +89,7 @@ void supervisor_set_pace(struct supervisor *supervisor);
 
 /* prepare.c */
 void prepare_process(struct supervisor *supervisor, struct process *process);
+bool prepare_awaits_layout(const struct process *process);
 void prepare_abandon_all(struct supervisor *supervisor);
 /* Brings what the sampler knows of a process up to date, as of a sample at `time`. */
 void prepare_publish(struct supervisor *supervisor, struct process *process, u64 time);

@@ -56,13 +56,13 @@ static const struct {
             VARIABLES(0, 32, 0), .shape_size = 32, .sized_slots = true}},
     {3, 3, {THREAD(32, 48, 0, 0, 152), FRAME(56, 32, 48), KINDS_2_5,
             BODY(4, 8, 64, 72, 168), LINES(112, 128, 136, 12), DEFINITION(8, 32, 40),
-            FIELDS(152, 128, 0x1000), .sized_slots = true}},
+            FIELDS(152, 128, 0x1000), .sized_slots = true, .frames_are_fenced = true}},
     {3, 4, {THREAD(32, 48, 0, 0, 144), FRAME(56, 32, 48), KINDS_2_5,
             BODY(4, 8, 64, 72, 168), LINES(112, 128, 136, 12), DEFINITION(8, 32, 40),
-            FIELDS(152, 128, 0x2000), .sized_slots = true}},
+            FIELDS(152, 128, 0x2000), .sized_slots = true, .frames_are_fenced = true}},
     {4, 0, {THREAD(32, 48, 0, 0, 176), FRAME(56, 32, 48), KINDS_2_5,
             BODY(4, 8, 64, 72, 176), LINES(112, 128, 136, 12), DEFINITION(8, 32, 40),
-            FIELDS(152, 136, 0x2000), .sized_slots = true}},
+            FIELDS(152, 136, 0x2000), .sized_slots = true, .frames_are_fenced = true}},
 };
 // clang-format on
 

@@ -64,6 +64,7 @@ struct ruby_offsets {
     u16 frame_size, frame_env, frame_jit_return;
     u16 frame_flags; /* without them here, they end the environment */
     struct ruby_frame_kinds kinds;
+    bool frames_are_fenced; /* else one may become current before it is filled in */
 
     u16 body_size, body_code, body_path, body_base_label; /* then the label and the first line */
     u16 body_lines, body_line_count, body_line_index, body_local_iseq;

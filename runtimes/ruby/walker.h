@@ -88,6 +88,12 @@ ROUTINE int ruby_start(void)
     progress->frame = progress->innermost = walk->scratch[2];
     if (progress->frame < walk->scratch[0] || progress->frame > progress->end)
         return WALK_BAD_RUNTIME_FRAME;
+    /* A thread that is its own context gets the next fiber's frames before that one's C stack. */
+    if (!at->thread_context && ruby_is_about_to_write(context + at->context_machine_stack,
+                                                      WORD_BYTES, RUBY_SWITCH_CODE_BYTES))
+        return WALK_BAD_RUNTIME_FRAME;
+    if (ruby_is_filling_in(walk, progress->frame))
+        progress->frame += at->frame_size;
 
     if (ruby_is_collecting(vm, ractor, thread, context))
         (void)walk_emit(walk, &(struct raw_frame){.kind = RAW_RUNTIME, .type = RUBY_GC, .key = 1});

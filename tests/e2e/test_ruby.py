@@ -18,7 +18,7 @@ from rubies import (
     under,
     version_of,
 )
-from runtime_frames import is_sound, ruby_frames
+from runtime_frames import MISSED, is_sound, ruby_frames
 
 CASES = FOLDER / "cases.rb"
 NAMES = [
@@ -60,7 +60,7 @@ def runs(ruby, tmp_path_factory):
         code = f"class {name}; def work; repeat {{ spin(10_000) }}; end; end"
         (folder / f"{name}.rb").write_text(code)
     cases = ["names", "callbacks", "threads", "fibers", "switches", "garbage", "forks", "twins"]
-    cases += ["deep", "calls", "churn"]
+    cases += ["deep", "calls", "leftovers", "churn"]
     cases += ["ractors"] * (version_of(ruby) >= (3, 0))
     found = []
     for flags in modes_of(ruby):
@@ -166,14 +166,12 @@ def test_ractors_have_their_own_callers(ruby, profile):
     assert (collecting.total > 0) == (version_of(ruby) >= (3, 0))
 
 
-def test_fibers(ruby, profile):
+def test_fibers(profile):
     inside = under(profile, "Object#in_fiber", "Object#spin")
     expect_calls(inside, ["block in Object#fibers", "Object#in_fiber", "Object#spin"])
     inside.expect(lambda stack: is_sound(stack) and not stack.has("_start"))
     under(profile, "Object#outside_fiber").expect(lambda s: calls_of(s)[0] == "<main>", 100)
-    # Up to 2.4, a switch copies a fiber's state into the thread piece by piece: see docs/ruby.md.
-    exact = 100 if version_of(ruby) >= (2, 5) else 98
-    under(profile, "Object#in_fiber").expect(lambda stack: not stack.has("ruby_run_node"), exact)
+    under(profile, "Object#in_fiber").expect(lambda stack: not stack.has("ruby_run_node"), 100)
 
 
 def test_garbage_collection(profile):
@@ -188,7 +186,10 @@ def test_forked_workers_have_frames_from_their_first_sample(runs):
         workers = {s.labels["pid"] for s in samples if "Object#in_worker_[rb]" in s.names}
         assert len(workers) == 10
         theirs = [sample.names for sample in samples if sample.labels["pid"] in workers]
-        assert [n for n in theirs if "ruby_run_node" in n and "Object#forks_[rb]" not in n] == []
+        lacking = [n for n in theirs if "ruby_run_node" in n and "Object#forks_[rb]" not in n]
+        # While the kernel copies a page for the fork, nobody can read it.
+        assert [n for n in lacking if not (MISSED in n and "handle_mm_fault_[k]" in n)] == []
+        assert len(lacking) <= 0.01 * len(theirs)
 
 
 def test_forks_do_not_take_each_others_names(profile):
@@ -207,23 +208,25 @@ def test_deep_stack(profile):
     expect_calls(under(profile, "Object#descend", "Object#spin"), wanted)
 
 
-def test_every_call_is_one_that_the_program_makes(ruby, profile):
+def test_every_call_is_one_that_the_program_makes(profile):
     for side, leaf in (("Left", "Integer#to_s"), ("Right", "Integer#to_f")):
         callees = {**CALLEES, "#leaf": {leaf, leaf.replace("Integer", "Fixnum")}}
 
-        def is_possible(stack, end=None, side=side, callees=callees):
+        def is_possible(stack, side=side, callees=callees):
             names = calls_of(stack)
             names = [name.replace(side, "") for name in names[names.index(f"{side}#enter") :]]
             if "Kernel#raise" in names:
                 names = names[: names.index("Kernel#raise") + 1]
-            return all(
-                callee in callees.get(caller, ()) for caller, callee in pairwise(names[:end])
-            )
+            return all(callee in callees.get(caller, ()) for caller, callee in pairwise(names))
 
-        calling = under(profile, f"{side}#enter")
-        calling.expect(lambda stack, test=is_possible: test(stack, -1), 100)
-        # Up to 3.2, a new frame holds the last call's for a few instructions: see docs/ruby.md.
-        calling.expect(is_possible, 100 if version_of(ruby) >= (3, 3) else 98)
+        under(profile, f"{side}#enter").expect(is_possible, 100)
+
+
+def test_a_new_frame_is_not_taken_for_the_last_call(profile):
+    for caller, callee in (("narrow", "Object#narrow_leaf"), ("c", "Kernel#itself")):
+        wanted = f"Object#calls_{caller}", callee
+        calling = under(profile, wanted[0])
+        calling.expect(lambda stack, wanted=wanted: calls_of(stack)[-1] in wanted, 100)
 
 
 def test_code_that_is_made_and_freed(runs):

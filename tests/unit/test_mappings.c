@@ -66,7 +66,7 @@ static void test_mappings_agree_with_a_page_table(UNUSED void **state)
 static size_t range_count(const struct mappings *mappings, u64 settled_by)
 {
     CLEANUP(buffer_done) struct buffer ranges = {0};
-    mappings_to_ranges(mappings, settled_by, &ranges);
+    mappings_to_ranges(mappings, settled_by, false, &ranges);
     return ranges.count / sizeof(struct code_range);
 }
 
@@ -99,7 +99,7 @@ static void test_files_come_first_among_too_many_ranges(UNUSED void **state)
     (void)mappings_add(&mappings, &mapping, 1);
     mapped_file_release(mapping.file);
 
-    mappings_to_ranges(&mappings, 1, &ranges);
+    mappings_to_ranges(&mappings, 1, false, &ranges);
     assert_int_equal(ranges.count, CODE_RANGES_MAX * sizeof(struct code_range));
     assert_int_equal(((struct code_range *)ranges.items)[CODE_RANGES_MAX - 1].start, 1UL << 40);
 }

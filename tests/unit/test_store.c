@@ -72,11 +72,31 @@ static void test_few_new_functions_pass_for_named(UNUSED void **state)
     assert_in_range(mistaken, 0, 100);
 }
 
+static int compare_words(const void *a, const void *b)
+{
+    return COMPARE(*(const u64 *)a, *(const u64 *)b);
+}
+
+/* As a runtime's functions do, whose keys must differ. */
+static void test_neighbours_with_close_numbers_hash_apart(UNUSED void **state)
+{
+    enum {
+        SIDE = 512
+    };
+    static u64 hashes[SIDE * SIDE];
+    for (u64 i = 0; i < LENGTH(hashes); i++)
+        hashes[i] = hash_mix(0x7f1234560000 + i / SIDE * 8, 87UL << 32 | i % SIDE);
+    qsort(hashes, LENGTH(hashes), sizeof(*hashes), compare_words);
+    for (size_t i = 1; i < LENGTH(hashes); i++)
+        assert_true(hashes[i] != hashes[i - 1]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_chunk_is_found_whole_or_not_at_all),
         cmocka_unit_test(test_a_space_belongs_to_one_program),
+        cmocka_unit_test(test_neighbours_with_close_numbers_hash_apart),
         cmocka_unit_test(test_few_new_functions_pass_for_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -210,6 +210,34 @@ def calls
   repeat { sides.each { |side| side.enter } }
 end
 
+def wide_leaf
+  a = b = c = d = e = f = g = h = nil
+end
+
+def narrow_leaf; end
+
+def calls_wide
+  wide_leaf
+end
+
+def calls_narrow
+  narrow_leaf
+end
+
+def calls_c
+  itself
+end
+
+# The wide leaf's environment outlasts the next calls at its depth, whose frames start as its own.
+def leftovers
+  repeat do
+    rounds = 10_000
+    while (rounds -= 1) > 0
+      calls_wide; calls_narrow; calls_wide; calls_c
+    end
+  end
+end
+
 def make(side, number)
   name = "#{side}#{number}"
   code = "class #{name}; def work; [1].each { spin(400_000) }; end; end"
