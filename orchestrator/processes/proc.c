@@ -22,17 +22,31 @@ int proc_open(u32 pid, const char *name, int flags)
     return or_errno(open(path, flags | O_CLOEXEC));
 }
 
-int proc_status_number(u32 pid, const char *key, u32 *ret)
+/* The last field on the line of `status` that starts with `key`, or NULL. */
+static char *status_field(u32 pid, const char *key)
 {
     AUTO_FREE char *path = format_text("/proc/%u/status", pid);
     AUTO_FILE *status = fopen(path, "re");
     char line[512];
     while (status && fgets(line, sizeof(line), status))
-        if (text_starts_with(line, key) && strchr(line, '\t')) {
-            *ret = (u32)strtoul(strrchr(line, '\t'), NULL, 10);
-            return 0;
-        }
-    return -ESRCH;
+        if (text_starts_with(line, key) && strchr(line, '\t'))
+            return duplicate_text(strrchr(line, '\t') + 1);
+    return NULL;
+}
+
+int proc_status_number(u32 pid, const char *key, u32 *ret)
+{
+    AUTO_FREE char *field = status_field(pid, key);
+    if (!field)
+        return -ESRCH;
+    *ret = (u32)strtoul(field, NULL, 10);
+    return 0;
+}
+
+bool proc_is_asleep(u32 pid)
+{
+    AUTO_FREE char *state = status_field(pid, "State:");
+    return state && (state[0] == 'S' || state[0] == 'D');
 }
 
 static bool parse_maps_line(char *text, struct maps_line *ret)

@@ -13,6 +13,8 @@ int proc_open(u32 pid, const char *name, int flags);
 /* The last number on the line of `status` that starts with `key`. */
 int proc_status_number(u32 pid, const char *key, u32 *ret);
 
+bool proc_is_asleep(u32 pid);
+
 struct maps_line {
     u64 start, end, file_offset, device, inode;
     const char *access; /* begins with four letters, such as r-xp */

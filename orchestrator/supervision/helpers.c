@@ -10,7 +10,9 @@
 #include "native/base/clock.h"
 #include "native/base/hash.h"
 #include "native/base/log.h"
+#include "orchestrator/processes/proc.h"
 #include "orchestrator/supervision/child.h"
+#include "orchestrator/supervision/file_servers.h"
 #include "orchestrator/supervision/loop.h"
 #include "orchestrator/supervision/questions.h"
 
@@ -20,10 +22,19 @@
 #define REPLY_TIME (15 * SECOND)
 /* A binary may come with gigabytes of DWARF. */
 #define NATIVE_NAMING_TIME (120 * SECOND)
+/* Asleep with no progress, it is waiting for a page of a file whose server does not answer. */
+#define STALL_TIME (2 * SECOND)
 /* A request gets a second helper, in case the first died of something else. */
 #define ATTEMPTS_MAX 2
 /* After this many deaths between two ticks, the rest of the queue fails. */
 #define DEATHS_MAX 4
+
+enum fault {
+    FAULT_DIED,
+    FAULT_FAILED,
+    FAULT_HUNG,
+    FAULT_STALLED
+};
 
 struct helper {
     pid_t pid; /* 0 if not running */
@@ -32,6 +43,7 @@ struct helper {
     struct request *queue;
     bool busy; /* with the first of the queue */
     u64 since; /* that it has been busy, or idle */
+    u64 cpu_time, progressed_at;
     u32 recent_deaths;
     struct question *question; /* that a worker is answering */
 };
@@ -116,25 +128,31 @@ static void send_next(struct helper *helper)
         return;
     }
     helper->busy = true;
-    helper->since = clock_now();
+    helper->since = helper->progressed_at = clock_now();
     request->attempts++;
     if (channel_send(&helper->channel, request->type, 0, &request->body, request->fd) < 0)
         (void)kill(helper->pid, SIGKILL);
 }
 
-static void replace(struct helper *helper, const char *what_happened, bool try_again)
+static void replace(struct helper *helper, enum fault fault)
 {
+    static const char *const wordings[] = {
+        [FAULT_DIED] = "died",
+        [FAULT_FAILED] = "failed",
+        [FAULT_HUNG] = "hung",
+        [FAULT_STALLED] = "waits for a file system that does not answer",
+    };
     bool was_busy = helper->busy;
     if (restarts++ == 0 || log_threshold >= LOG_LEVEL_DEBUG)
         log_info("the %s helper %s and is restarted; some frames may lack names", name_of(helper),
-                 what_happened);
+                 wordings[fault]);
     helper->recent_deaths++;
-    u32 *crashes = was_busy ? helper->queue->crashes : NULL;
+    u32 *crashes = was_busy && fault != FAULT_STALLED ? helper->queue->crashes : NULL;
     if (crashes && ++*crashes == CRASHES_MAX)
         log_info("the %s helper fails on one process or binary again and again, which is set aside",
                  name_of(helper));
     end(helper);
-    if (was_busy && (!try_again || helper->queue->attempts >= ATTEMPTS_MAX))
+    if (was_busy && (fault == FAULT_HUNG || helper->queue->attempts >= ATTEMPTS_MAX))
         fail_first(helper);
     send_next(helper);
 }
@@ -147,10 +165,10 @@ static void on_message(struct watch *watch)
     if (r == -EAGAIN)
         return;
     if (r < 0 || !helper->busy || helper->question) {
-        replace(helper, "died", true);
+        replace(helper, FAULT_DIED);
     } else if (message.type != MESSAGE_RESULT) {
         if (question_answer(&helper->channel, &message, &helper->question) < 0)
-            replace(helper, "failed", true);
+            replace(helper, FAULT_FAILED);
     } else {
         /* Still busy during done(), so that what it submits waits its turn. */
         complete_first(helper, &message);
@@ -188,6 +206,19 @@ static void reap(void)
     unreaped.count = kept;
 }
 
+static bool has_stalled(struct helper *helper, u64 now)
+{
+    clockid_t clock;
+    if (now < helper->progressed_at + STALL_TIME / 2 ||
+        clock_getcpuclockid(helper->pid, &clock) != 0)
+        return false;
+    u64 cpu_time = clock_read(clock);
+    if (cpu_time != helper->cpu_time || helper->question || !proc_is_asleep((u32)helper->pid))
+        helper->progressed_at = now;
+    helper->cpu_time = cpu_time;
+    return now >= helper->progressed_at + STALL_TIME;
+}
+
 static void check(struct helper *helper, u64 now)
 {
     if (helper->recent_deaths >= DEATHS_MAX)
@@ -197,10 +228,15 @@ static void check(struct helper *helper, u64 now)
 
     if (!helper->busy && now > helper->since + IDLE_TIME)
         end(helper);
-    if (helper->busy && helper->queue &&
-        now > helper->since +
+    if (!helper->busy || !helper->queue)
+        return;
+    if (now > helper->since +
                   (helper->queue->type == REQUEST_NAME_NATIVE ? NATIVE_NAMING_TIME : REPLY_TIME))
-        replace(helper, "hung", false);
+        replace(helper, FAULT_HUNG);
+    else if (has_stalled(helper, now) &&
+             file_servers_blame(helper->since - LESSER(helper->since, 2 * HELPER_MAPS_FOR),
+                                helper->pid))
+        replace(helper, FAULT_STALLED);
 }
 
 void helpers_tick(u64 now)

@@ -21,8 +21,7 @@ struct request {
     struct request *prev, *next;
 };
 
-/* A request fails untried once others about the same thing have crashed or hung helpers too often.
- */
+/* A request fails untried once others about the same thing have ended helpers too often. */
 void helpers_submit(enum runtime_id runtime, struct request *request);
 bool helpers_are_idle(void);
 u64 helpers_restarts(void);

@@ -10,6 +10,7 @@
 #include "orchestrator/processes/binary.h"
 #include "orchestrator/processes/closing.h"
 #include "orchestrator/processes/safe_open.h"
+#include "orchestrator/supervision/file_servers.h"
 #include "orchestrator/supervision/worker.h"
 
 struct question {
@@ -21,6 +22,7 @@ struct question {
     char *path;
     u64 asked_at;
     int result;
+    struct file_identity debug_file;
 };
 
 /* Only ELF files, so that a helper cannot ask for secrets. */
@@ -29,7 +31,9 @@ static void open_debug_file(struct job *job)
     struct question *question = CONTAINER_OF(job, struct question, job);
     AUTO_FD int fd = safe_open_in_root(question->root, question->path);
     char magic[SELFMAG];
-    if (fd >= 0 && (pread(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0))
+    if (fd >= 0 &&
+        (pread(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0 ||
+         file_identify(fd, &question->debug_file) < 0))
         question->result = -ENOEXEC;
     else
         question->result = steal_fd(&fd);
@@ -63,7 +67,9 @@ static void send_debug_file(struct job *job)
 {
     AUTO(question) *question = CONTAINER_OF(job, struct question, job);
     int fd = question->result;
-    if (take_turn(question))
+    if (question->debug_file.inode && !file_servers_allow(&question->debug_file))
+        send_time_out(job);
+    else if (take_turn(question))
         (void)channel_send(question->channel, MESSAGE_RESULT, LESSER(fd, 0), NULL, fd);
     close_on_worker(&fd);
 }
@@ -107,7 +113,7 @@ static void try_server(struct job *job)
 static void send_binary(struct job *job)
 {
     AUTO(question) *question = CONTAINER_OF(job, struct question, job);
-    if (question->result == -ETIMEDOUT)
+    if (question->result == -ETIMEDOUT || !file_servers_allow(&question->binary->identity))
         send_time_out(job);
     else if (take_turn(question))
         (void)answer_with_binary(question->channel, question->binary);

@@ -1,4 +1,4 @@
-/* Byte strings by key, within a budget. The one used longest ago goes first. */
+/* Byte strings by key. The one used longest ago goes, once it is over the budget or long unused. */
 #pragma once
 
 #include "native/base/memory.h"

@@ -9,8 +9,6 @@
 #include "runtimes/helper/modules.h"
 #include "runtimes/helper/requests.h"
 
-#define MAPPED_FOR (2 * SECOND)
-
 static const struct {
     int (*handle)(struct request_context *context);
     bool has_target;
@@ -75,7 +73,7 @@ static void await_request(void)
     if (!modules_are_open())
         return;
     u64 now = clock_now();
-    unmap_at = unmap_at ?: now + MAPPED_FOR;
+    unmap_at = unmap_at ?: now + HELPER_MAPS_FOR;
     struct pollfd socket = {HELPER_CHANNEL.socket, POLLIN, 0};
     if (now < unmap_at && poll(&socket, 1, (int)((unmap_at - now) / MILLISECOND)) != 0)
         return;

@@ -8,10 +8,13 @@
  */
 #pragma once
 
+#include "native/base/clock.h"
 #include "native/base/memory.h"
 #include "native/frame.h"
 
 #define MESSAGE_BYTES_MAX (64 * MIB)
+/* How long a helper keeps a file mapped between requests. */
+#define HELPER_MAPS_FOR (2 * SECOND)
 
 /* Each comment gives the parts of the body, then those of the reply or answer. */
 enum message_type {

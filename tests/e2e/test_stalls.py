@@ -70,6 +70,25 @@ def test_libraries_on_many_stalled_mounts(host, tmp_path):
     host.stop_agent()
 
 
+def test_a_server_that_stalls_in_the_middle_of_a_read(host, tmp_path):
+    program = tmp_path / "mount/served"
+    # The padding keeps its symbols out of what the kernel reads ahead.
+    (tmp_path / "padding").write_bytes(bytes(4 << 20))
+    run("objcopy", "--add-section", "padding=padding", SHARES, "padded", cwd=tmp_path)
+    files = {"served": (tmp_path / "padded").read_bytes()}
+    with fuse.FuseServer(host, program.parent, files) as server:
+        target = pid_of(host.start(*ON_ONE_CPU, program, 600))
+        server.stalls = (fuse.READ,)
+        host.start_agent(CONFIG)
+        host.await_log("waits for a file system that does not answer")
+        expect_others_to_go_on(host)
+        await_samples(host, "served")
+        assert "hung" not in host.log
+        server.stalls = ()
+        os.kill(target, signal.SIGKILL)
+        host.stop_agent()
+
+
 def test_a_server_that_never_lets_a_file_be_closed(host, tmp_path):
     program = tmp_path / "mount/served"
     with fuse.FuseServer(host, program.parent, {"served": SHARES.read_bytes()}) as server:

@@ -26,12 +26,14 @@ class Language:
     command: tuple
     steps: int  # for a few milliseconds
     frame: str  # a pattern for its inner function; in generated code, the group is its number
+    turns: float = 9  # a second
 
 
 LANGUAGES = {
     "c": Language((BUILT / "sums-c",), 400_000, r"inner"),
-    # Its monitor thread wakes some 50 times a turn, and the scheduler bills it for each switch.
-    "go": Language((BUILT / "sums-go",), 1_200_000, r"main\.inner"),
+    # Long turns: its monitor thread wakes some 50 times in each, and the scheduler bills it for the
+    # time that an idle CPU takes to wake, in which it cannot be sampled.
+    "go": Language((BUILT / "sums-go",), 7_200_000, r"main\.inner", 1.5),
     "java": Language((*JAVA, "-cp", BUILT, "Sums"), 100_000, r"Sums\$Template\.inner_(\d+)_\[j\]"),
     "node": Language(("node", SOURCES / "sums.js"), 100_000, r"inner_(\d+)_\[js\]"),
     "php": Language(
@@ -72,12 +74,12 @@ def serving(*command):
 
 def keep_asking(language, seconds):
     """One process stays throughout, and another is replaced about every 20 s."""
-    turns, started = paced(9, seconds), 1
+    turns, started = paced(language.turns, seconds), 1
     with serving(*language.command) as lasting:
         for _ in turns:
             started += 1
             with serving(*language.command) as passing:
-                for _ in itertools.islice(turns, random.randrange(90, 270)):
+                for _ in itertools.islice(turns, int(language.turns * random.uniform(10, 30))):
                     ask(lasting, language.steps)
                     ask(passing, language.steps)
     return started
