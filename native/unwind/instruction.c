@@ -2,6 +2,21 @@
 
 #include <Zydis/Zydis.h>
 
+#include "native/x86_64.h"
+
+#define FORM_BITS 12
+#define FORM_BYTES_MAX 7
+
+/*
+ * Decoding is dear, and most instructions differ only in numbers that rules have no use for. So
+ * each is remembered by its bytes up to those. No such bytes begin another instruction's.
+ */
+struct form {
+    u64 key;
+    struct instruction instruction; /* less its target */
+    u8 distance_size;               /* of the number that ends it and leads to its target */
+};
+
 static enum tracked tracked_register(ZydisRegister whole)
 {
     switch (whole) {
@@ -125,23 +140,64 @@ static struct instruction effect_of(const ZydisDecodedInstruction *decoded,
     return other_effect(decoded, operands);
 }
 
-struct instruction instruction_at(const struct module *module, u64 address)
+/* The slot for the first `size` of these bytes, and their key. */
+static struct form *form_slot(u64 bytes, u64 size, u64 *ret_key)
 {
-    struct span code = module_span(module, address);
+    static struct form forms[1 << FORM_BITS];
+    *ret_key = bytes << (WORD_BYTES - size) * 8 | size;
+    return &forms[hash_mix(0, *ret_key) >> (64 - FORM_BITS)];
+}
+
+static struct form decode_form(struct span code)
+{
     ZydisDecoder decoder;
     ZydisDecodedInstruction decoded;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
     (void)ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, code.bytes, code.size, &decoded, operands)))
-        return (struct instruction){
-            .length = 1, .flow = FLOW_STOP, .to = UNTRACKED, .from = UNTRACKED};
+        return (struct form){
+            .instruction = {.length = 1, .flow = FLOW_STOP, .to = UNTRACKED, .from = UNTRACKED}};
 
-    struct instruction instruction = effect_of(&decoded, operands);
-    instruction.length = decoded.length;
-    instruction.flow = flow_of(&decoded, &operands[0]);
-    instruction.imported =
-        instruction.flow == FLOW_RETURN && decoded.mnemonic == ZYDIS_MNEMONIC_JMP;
-    if (decoded.raw.imm[0].is_relative)
-        instruction.target = address + decoded.length + decoded.raw.imm[0].value.u;
-    return instruction;
+    struct form form = {.instruction = effect_of(&decoded, operands)};
+    struct instruction *instruction = &form.instruction;
+    instruction->length = decoded.length;
+    instruction->flow = flow_of(&decoded, &operands[0]);
+    instruction->imported =
+        instruction->flow == FLOW_RETURN && decoded.mnemonic == ZYDIS_MNEMONIC_JMP;
+    form.distance_size = decoded.raw.imm[0].is_relative ? decoded.raw.imm[0].size / 8 : 0;
+
+    bool uses_numbers = instruction->effect == EFFECT_LOAD || instruction->effect == EFFECT_STORE ||
+                        (instruction->effect == EFFECT_SET && instruction->from != UNTRACKED);
+    u64 size = uses_numbers ? decoded.length
+                            : decoded.raw.disp.offset ?: decoded.raw.imm[0].offset ?: decoded.length;
+    if (size <= FORM_BYTES_MAX && code.size >= WORD_BYTES) {
+        struct form *slot = form_slot(span_u64(code, 0), size, &form.key);
+        *slot = form;
+    }
+    return form;
+}
+
+static struct form form_of(struct span code)
+{
+    u64 bytes = span_u64(code, 0), key;
+    for (u64 size = 1; size <= FORM_BYTES_MAX && code.size >= ZYDIS_MAX_INSTRUCTION_LENGTH;
+         size++) {
+        const struct form *form = form_slot(bytes, size, &key);
+        if (form->key == key)
+            return *form;
+    }
+    return decode_form(code);
+}
+
+struct instruction instruction_at(const struct module *module, u64 address)
+{
+    struct span code = module_span(module, address);
+    struct form form = form_of(code);
+    u64 length = form.instruction.length;
+    if (form.distance_size)
+        form.instruction.target =
+            address + length +
+            (u64)(form.distance_size == 1 ? (s8)span_u8(code, length - 1)
+                                          : span_s32(code, length - sizeof(s32)));
+    return form.instruction;
 }

@@ -3,6 +3,9 @@
  * start. At a return, the stack pointer tells the CFA, and where fp and bx were loaded from tells
  * their slots. Any one path will do, since compilers keep all of them consistent. The trap is a
  * call that never returns, behind which lies some other function.
+ *
+ * Most of a function leaves the stack alone. So a rule that is found is noted all along the stretch
+ * of its path that did so, and a later search ends where it meets such a note.
  */
 #include "native/unwind/lookahead.h"
 
@@ -34,11 +37,16 @@ struct path {
     struct value sp_at_call; /* the shallowest call */
     u64 callee;
     bool just_pushed;
+    bool has_moved; /* it has changed sp or stored a register, and so left the first stretch */
+    u8 written;     /* a bit for each register that the first stretch wrote */
+    u64 stretch_end;
 };
 
 struct cached {
     u64 address;
     u32 visited_by;
+    s32 came_from; /* in that search, relative to `address` */
+    union unwind_rule rule;
     struct instruction instruction;
 };
 
@@ -65,7 +73,8 @@ static struct cached *decode(struct lookahead *lookahead, u64 address)
 {
     struct cached *cached = &lookahead->cache[address % CACHED];
     if (cached->address != address || cached->instruction.length == 0)
-        *cached = (struct cached){address, 0, instruction_at(lookahead->module, address)};
+        *cached =
+            (struct cached){address, .instruction = instruction_at(lookahead->module, address)};
     return cached;
 }
 
@@ -108,7 +117,7 @@ static void pop(struct path *path, enum tracked to)
     path->registers[to] = top;
 }
 
-static void run(struct path *path, const struct instruction *instruction)
+static void apply_effect(struct path *path, const struct instruction *instruction)
 {
     struct value *registers = path->registers;
     struct value source = plus(registers[instruction->from], instruction->offset);
@@ -138,10 +147,22 @@ static void run(struct path *path, const struct instruction *instruction)
         break;
     }
     registers[UNTRACKED] = unknown;
+    bool only_writes = instruction->effect == EFFECT_SET || instruction->effect == EFFECT_ZERO ||
+                       instruction->effect == EFFECT_LOAD;
+    path->has_moved |= !only_writes || instruction->to == TRACKED_SP;
+    path->written |= path->has_moved ? 0 : 1U << instruction->to;
+}
+
+static void run(struct path *path, const struct instruction *instruction)
+{
+    if (!path->has_moved)
+        path->stretch_end = path->address;
+    if (instruction->effect != EFFECT_NONE)
+        apply_effect(path, instruction);
     path->just_pushed = instruction->effect == EFFECT_PUSH;
     path->address += instruction->length;
 
-    struct value sp = registers[TRACKED_SP];
+    struct value sp = path->registers[TRACKED_SP];
     if (instruction->flow == FLOW_CALL &&
         (path->sp_at_call.base != sp.base || path->sp_at_call.offset <= sp.offset)) {
         path->sp_at_call = sp;
@@ -152,6 +173,7 @@ static void run(struct path *path, const struct instruction *instruction)
 struct search {
     u32 id;
     u32 steps;
+    bool takes_notes;
     size_t count;
     struct path paths[PATHS_MAX];
 };
@@ -160,16 +182,51 @@ static void search_begin(struct lookahead *lookahead, struct search *search, u64
 {
     search->id = ++lookahead->searches;
     search->steps = 0;
+    search->takes_notes = false;
     search->count = 1;
     search->paths[0] = (struct path){
         .address = address,
+        .stretch_end = address,
         .registers = {{.base = TRACKED_SP}, {.base = TRACKED_FP}, {.base = TRACKED_BX}, unknown},
         .saved = {{.where = unknown}, {.where = unknown}, {.where = unknown}},
         .sp_at_call = unknown,
     };
 }
 
-/* Follows paths, depth first, until one stands at an instruction of the `wanted` flow. */
+/* Whether one end of the path's first stretch has this rule if the other has. */
+static bool holds_along(const struct path *path, union unwind_rule rule)
+{
+    bool needs_fp = rule.base == REGISTER_FP || rule.fp_slot == SLOT_UNCHANGED;
+    bool needs_bx = rule.base == REGISTER_BX || rule.bx_slot == SLOT_UNCHANGED;
+    return rule.kind != RULE_NONE &&
+           !(path->written & (needs_fp << TRACKED_FP | needs_bx << TRACKED_BX));
+}
+
+static bool meets_note(const struct path *path, const struct cached *cached)
+{
+    union unwind_rule rule = cached->rule;
+    bool may_call = rule.base != REGISTER_SP || rule.offset % STACK_ALIGNMENT == 0;
+    return !path->has_moved && holds_along(path, rule) &&
+           (may_call || path->sp_at_call.base == UNTRACKED);
+}
+
+static void leave_notes(struct lookahead *lookahead, const struct search *search,
+                        const struct path *path, union unwind_rule rule)
+{
+    u64 address = path->stretch_end;
+    for (u32 i = 0; i < search->steps && holds_along(path, rule); i++) {
+        struct cached *cached = &lookahead->cache[address % CACHED];
+        if (cached->address != address || cached->visited_by != search->id)
+            return;
+        cached->rule = rule;
+        if (!cached->came_from)
+            return;
+        address += (u64)cached->came_from;
+    }
+}
+
+/* Follows paths, depth first, until one stands at an instruction of the `wanted` flow, or a note.
+ */
 static bool search_next(struct lookahead *lookahead, struct search *search, enum flow wanted,
                         struct path *ret)
 {
@@ -179,7 +236,7 @@ static bool search_next(struct lookahead *lookahead, struct search *search, enum
         struct path *path = &search->paths[search->count - 1];
         struct cached *cached = decode(lookahead, path->address);
         const struct instruction *instruction = &cached->instruction;
-        if (instruction->flow == wanted) {
+        if (instruction->flow == wanted || (search->takes_notes && meets_note(path, cached))) {
             *ret = search->paths[--search->count];
             return true;
         }
@@ -188,6 +245,7 @@ static bool search_next(struct lookahead *lookahead, struct search *search, enum
             continue;
         }
         cached->visited_by = search->id;
+        cached->came_from = (s32)(path->stretch_end - path->address);
         run(path, instruction);
         if (instruction->flow == FLOW_BRANCH && search->count < PATHS_MAX) {
             /* Falling through goes first: it is the likely way, so it seldom leads to an abort. */
@@ -244,12 +302,18 @@ static union unwind_rule find_rule(struct lookahead *lookahead, u64 address, int
 {
     struct search search;
     search_begin(lookahead, &search, address);
+    search.takes_notes = callees == 0;
     for (struct path path; search_next(lookahead, &search, FLOW_RETURN, &path);) {
-        union unwind_rule rule = rule_at_return(&path);
+        const struct cached *last = decode(lookahead, path.address);
+        bool is_noted = last->instruction.flow != FLOW_RETURN;
+        union unwind_rule rule = is_noted ? last->rule : rule_at_return(&path);
         if (rule.kind == RULE_NONE || (callees && !is_leaf_like(lookahead, &path, rule)))
             continue;
-        if (!calls_unaligned(&path))
+        if (is_noted || !calls_unaligned(&path)) {
+            if (search.takes_notes)
+                leave_notes(lookahead, &search, &path, rule);
             return rule;
+        }
         if (path.callee && callees < CALLEES_MAX &&
             find_rule(lookahead, path.callee, callees + 1).kind != RULE_NONE)
             return rule;

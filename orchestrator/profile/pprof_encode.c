@@ -4,8 +4,8 @@
  */
 #include "orchestrator/profile/pprof.h"
 
+#include "orchestrator/profile/locator.h"
 #include "orchestrator/profile/pprof.pb-c.h"
-#include "orchestrator/profile/tables.h"
 
 /* Upper bounds on packed sizes, which spare a pass to measure. */
 #define VARINT_MAX 10
@@ -22,8 +22,7 @@ struct encoder {
     u32 *text_numbers; /* by the profile's text index; 0 until used */
     struct interner mappings;
     struct interner functions;
-    struct interner runs; /* of several frames; the value is the location's id */
-    u32 *lone_locations;  /* by frame index; 0 until used */
+    struct locator locator;
     u32 location_count;
     ARRAY(u64) location_ids;
 };
@@ -115,8 +114,9 @@ static u64 function_id(struct encoder *encoder, const struct frame_row *frame)
     return function.id;
 }
 
-static u32 emit_location(struct encoder *encoder, const u32 *frames, size_t count)
+static u32 emit_location(struct locator *locator, const u32 *frames, size_t count)
 {
+    struct encoder *encoder = CONTAINER_OF(locator, struct encoder, locator);
     const struct frame_row *outermost = profile_frame_row(encoder->profile, frames[count - 1]);
     Pprof__Line lines[FRAME_INLINED_MAX];
     Pprof__Line *line_pointers[FRAME_INLINED_MAX];
@@ -140,29 +140,6 @@ static u32 emit_location(struct encoder *encoder, const u32 *frames, size_t coun
     location.lines = line_pointers;
     EMIT_ROW(encoder, locations, &location, (count + 1) * ROW_MAX);
     return encoder->location_count;
-}
-
-static u64 run_location(struct encoder *encoder, const u32 *frames, size_t count)
-{
-    struct interned *run = interner_add(&encoder->runs, frames, count * sizeof(*frames));
-    if (run->value == 0)
-        run->value = emit_location(encoder, frames, count);
-    return run->value;
-}
-
-static void find_locations(struct encoder *encoder, const struct sample *sample)
-{
-    ARRAY_RESERVE(encoder->location_ids, sample->depth);
-    u64 *id = encoder->location_ids.items;
-    for (size_t at = 0, count; at < sample->depth; at += count) {
-        const u32 *frames = sample->frames + at;
-        u32 *lone = &encoder->lone_locations[*frames];
-        if (*lone == 0 && !profile_frame_row(encoder->profile, *frames)->inlined)
-            *lone = emit_location(encoder, frames, 1);
-        count = *lone ? 1 : profile_location_length(encoder->profile, frames, sample->depth - at);
-        *id++ = *lone ? *lone : run_location(encoder, frames, count);
-    }
-    encoder->location_ids.count = (size_t)(id - encoder->location_ids.items);
 }
 
 static void emit_sample(struct encoder *encoder, const struct sample *sample)
@@ -191,9 +168,10 @@ static void emit_sample(struct encoder *encoder, const struct sample *sample)
     size_t skipped = encoder->values == PPROF_TIME_ONLY;
     row.values = values + skipped;
     row.n_values = LENGTH(values) - skipped;
-    find_locations(encoder, sample);
+    ARRAY_RESERVE(encoder->location_ids, sample->depth);
     row.location_ids = encoder->location_ids.items;
-    row.n_location_ids = encoder->location_ids.count;
+    for (size_t at = 0; at < sample->depth;)
+        row.location_ids[row.n_location_ids++] = locator_next(&encoder->locator, sample, &at);
     row.kind = sample->kind;
     row.process_start = owner->process_start;
     row.exec_generation = owner->exec_generation;
@@ -249,13 +227,12 @@ static void emit_header(struct encoder *encoder)
 void pprof_encode(const struct profile *profile, enum pprof_values values, struct buffer *bytes)
 {
     AUTO_FREE u32 *text_numbers = allocate(interner_count(&profile->texts) * sizeof(u32));
-    AUTO_FREE u32 *lone_locations = allocate(interner_count(&profile->frames) * sizeof(u32));
     struct encoder encoder = {
         .profile = profile,
         .values = values,
         .bytes = bytes,
         .text_numbers = text_numbers,
-        .lone_locations = lone_locations,
+        .locator = locator_new(profile, emit_location),
     };
     for (size_t i = 0; i < LENGTH(fixed_texts); i++)
         ARRAY_PUSH(encoder.texts, (char *)fixed_texts[i]);
@@ -271,5 +248,5 @@ void pprof_encode(const struct profile *profile, enum pprof_values values, struc
     ARRAY_FREE(encoder.location_ids);
     interner_done(&encoder.mappings);
     interner_done(&encoder.functions);
-    interner_done(&encoder.runs);
+    locator_done(&encoder.locator);
 }

@@ -61,13 +61,18 @@ void profile_free(struct profile *profile)
     free(profile);
 }
 
-/* Fills in the spelling. */
+static u32 add_spelling(struct profile *profile, const struct frame_row *row)
+{
+    const char *suffix = frame_kind_suffix(row->kind);
+    if (!*suffix)
+        return row->name;
+    char spelling[FRAME_TEXT_MAX + 2 * SUFFIX_MAX];
+    (void)stpcpy(stpcpy(spelling, profile_text(profile, row->name)), suffix);
+    return add_clean_text(profile, spelling);
+}
+
 static u32 add_row(struct profile *profile, struct frame_row *row)
 {
-    char spelling[FRAME_TEXT_MAX + 2 * SUFFIX_MAX];
-    const char *suffix = frame_kind_suffix(row->kind);
-    (void)stpcpy(stpcpy(spelling, profile_text(profile, row->name)), suffix);
-    row->spelling = *suffix ? add_clean_text(profile, spelling) : row->name;
     /* Such a signature adds nothing, and would make pprof trim the name. */
     if (row->signature == row->name || row->signature == row->spelling)
         row->signature = 0;
@@ -90,7 +95,7 @@ u32 profile_add_frame(struct profile *profile, const struct frame *frame)
     row.kind = (u8)frame->kind;
     row.tier = (u8)frame->tier;
     row.inlined = frame->inlined;
-
+    row.spelling = add_spelling(profile, &row);
     return add_row(profile, &row);
 }
 
@@ -106,6 +111,9 @@ u32 profile_copy_frame(struct profile *profile, const struct profile *source,
             *copy = add_clean_text(profile, profile_text(source, *texts[i]));
         *texts[i] = *copy;
     }
+    /* It follows the name, which the caller may have replaced. */
+    u32 *spelling = &text_copies[frame->spelling];
+    row.spelling = *spelling = *spelling ?: add_spelling(profile, &row);
     return add_row(profile, &row);
 }
 
@@ -272,17 +280,4 @@ u64 profile_count(const struct profile *profile, u64 weight)
 {
     u64 period = GREATER(profile->times.period, 1);
     return (weight + period / 2) / period;
-}
-
-size_t profile_location_length(const struct profile *profile, const u32 *frames, size_t depth)
-{
-    const struct frame_row *frame = profile_frame_row(profile, frames[0]);
-    size_t count = 1;
-    for (; frame->inlined && count < LESSER(depth, FRAME_INLINED_MAX); count++) {
-        const struct frame_row *caller = profile_frame_row(profile, frames[count]);
-        if (caller->kind != frame->kind)
-            break;
-        frame = caller;
-    }
-    return count;
 }

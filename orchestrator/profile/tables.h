@@ -93,8 +93,6 @@ struct label profile_fact_at(const struct profile *profile, u32 index);
 /* The value of a fact, or NULL. */
 const char *profile_fact(const struct profile *profile, const char *name);
 bool profile_is_off_cpu(const struct profile *profile);
-/* How many of the frames make one location: those that are inlined, and their host. */
-size_t profile_location_length(const struct profile *profile, const u32 *frames, size_t depth);
 /* The number of samples that a weight stands for. */
 u64 profile_count(const struct profile *profile, u64 weight);
 

@@ -3,6 +3,7 @@
  * is packed and then interned, which both finds its equal and gives it its index.
  */
 #include "orchestrator/profile/gzip.h"
+#include "orchestrator/profile/locator.h"
 #include "orchestrator/upload/settings.h"
 #include "orchestrator/upload/uploader/backend.h"
 #include "orchestrator/upload/uploader/excerpt.h"
@@ -23,8 +24,8 @@ struct packed_list {
 struct encoder {
     const struct piece *piece;
     struct interner mappings, locations, functions, links, texts, attributes, stacks;
-    u32 *lone_locations;  /* by frame index; 0 until used */
-    struct interner runs; /* of several frames; the value is the location */
+    struct locator locator;
+    struct interner modules; /* by the profile's texts; the value is the mapping, plus 1 */
     u32 type_attributes[FRAME_KIND_COUNT];
     struct buffer scratch;
 };
@@ -114,8 +115,9 @@ static u32 function_index(struct encoder *encoder, const struct frame *frame)
     return row_index(encoder, &encoder->functions, &row.base);
 }
 
-static u32 location_index(struct encoder *encoder, const u32 *frames, size_t count)
+static u32 location_index(struct locator *locator, const u32 *frames, size_t count)
 {
+    struct encoder *encoder = CONTAINER_OF(locator, struct encoder, locator);
     Otlp__Line lines[FRAME_INLINED_MAX], *pointers[FRAME_INLINED_MAX];
     struct frame frame;
     size_t i = 0;
@@ -126,7 +128,11 @@ static u32 location_index(struct encoder *encoder, const u32 *frames, size_t cou
     } while (++i < count);
 
     u32 *type = &encoder->type_attributes[frame.kind];
-    Otlp__Location row = {NEW_MESSAGE(location),     .mapping = mapping_index(encoder, &frame),
+    const struct frame_row *host = profile_frame_row(locator->profile, frames[count - 1]);
+    struct interned *mapping =
+        interner_add(&encoder->modules, (u32[]){host->module, host->build_id}, 2 * sizeof(u32));
+    mapping->value = mapping->value ?: mapping_index(encoder, &frame) + 1UL;
+    Otlp__Location row = {NEW_MESSAGE(location),     .mapping = (u32)mapping->value - 1,
                           .address = frame.address,  .n_lines = count,
                           .lines = pointers,         .attributes = type,
                           .n_attributes = *type != 0};
@@ -136,26 +142,12 @@ static u32 location_index(struct encoder *encoder, const u32 *frames, size_t cou
     return row_index(encoder, &encoder->locations, &row.base);
 }
 
-static u32 run_index(struct encoder *encoder, const u32 *frames, size_t count)
-{
-    struct interned *run = interner_add(&encoder->runs, frames, count * sizeof(*frames));
-    if (run->value == 0)
-        run->value = location_index(encoder, frames, count);
-    return (u32)run->value;
-}
-
 static u32 stack_index(struct encoder *encoder, const struct sample *sample)
 {
     u32 locations[DEPTH_MAX];
     Otlp__Stack row = {NEW_MESSAGE(stack), .locations = locations};
-    for (size_t at = 0, count; at < sample->depth; at += count) {
-        const u32 *frames = sample->frames + at;
-        count = profile_location_length(encoder->piece->profile, frames, sample->depth - at);
-        u32 *lone = &encoder->lone_locations[*frames];
-        if (count == 1 && *lone == 0)
-            *lone = location_index(encoder, frames, 1);
-        locations[row.n_locations++] = count == 1 ? *lone : run_index(encoder, frames, count);
-    }
+    for (size_t at = 0; at < sample->depth;)
+        locations[row.n_locations++] = locator_next(&encoder->locator, sample, &at);
     return row_index(encoder, &encoder->stacks, &row.base);
 }
 
@@ -238,8 +230,7 @@ static void add_resource_profiles(struct encoder *encoder, struct selection run,
 static size_t encode(const struct piece *piece, struct buffer *body)
 {
     const struct profile *profile = piece->profile;
-    AUTO_FREE u32 *lone_locations = allocate(interner_count(&profile->frames) * sizeof(u32));
-    struct encoder encoder = {.piece = piece, .lone_locations = lone_locations};
+    struct encoder encoder = {.piece = piece, .locator = locator_new(profile, location_index)};
     Otlp__Dictionary dictionary = OTLP__DICTIONARY__INIT;
 #define TABLE(name) {&encoder.name, &dictionary.name, &dictionary.n_##name}
     const struct {
@@ -264,7 +255,8 @@ static size_t encode(const struct piece *piece, struct buffer *body)
         at += run.count;
     }
     free(all.items);
-    interner_done(&encoder.runs);
+    locator_done(&encoder.locator);
+    interner_done(&encoder.modules);
 
     for (size_t i = 0; i < LENGTH(tables); i++) {
         const struct interner *rows = tables[i].rows;
