@@ -6,11 +6,13 @@
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
+#include <sys/mman.h>
 
 #include "native/names/debug_file.h"
 #include "native/names/demangle.h"
 
 #define NESTING_MAX 256
+#define MAPPED_BYTES_MAX (4 * MIB)
 
 struct place {
     Dwarf_Die unit;
@@ -125,6 +127,14 @@ static bool attach_shared_file(struct source_lines *lines, const char *path,
     return lines->shared != NULL;
 }
 
+/* What has been read of a file counts as our memory until then. `elf` must be mapped from one. */
+static void unmap_pages(Elf *elf)
+{
+    size_t size = 0;
+    char *image = elf_rawfile(elf, &size);
+    (void)madvise(image, size, MADV_DONTNEED);
+}
+
 struct source_lines *source_lines_find(Elf *elf, const char *path, struct addresses addresses,
                                        struct debug_file_opener *opener)
 {
@@ -139,9 +149,17 @@ struct source_lines *source_lines_find(Elf *elf, const char *path, struct addres
         return NULL;
     }
     Dwarf_Die unit;
-    for (Dwarf_CU *at = NULL; dwarf_get_units(lines->dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;)
-        if (unit.addr && claim_addresses(lines, &unit, DW_TAG_compile_unit))
+    u64 stretch = 0;
+    for (Dwarf_CU *at = NULL;
+         dwarf_get_units(lines->dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;) {
+        if (!unit.addr)
+            continue;
+        if (claim_addresses(lines, &unit, DW_TAG_compile_unit))
             walk_unit(lines, &unit);
+        if (stretch != dwarf_dieoffset(&unit) / MAPPED_BYTES_MAX)
+            unmap_pages(elf);
+        stretch = dwarf_dieoffset(&unit) / MAPPED_BYTES_MAX;
+    }
     return lines;
 }
 
