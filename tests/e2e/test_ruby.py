@@ -185,11 +185,11 @@ def test_forked_workers_have_frames_from_their_first_sample(runs):
         samples = each.stored.samples
         workers = {s.labels["pid"] for s in samples if "Object#in_worker_[rb]" in s.names}
         assert len(workers) == 10
-        theirs = [sample.names for sample in samples if sample.labels["pid"] in workers]
-        lacking = [n for n in theirs if "ruby_run_node" in n and "Object#forks_[rb]" not in n]
+        theirs = [s for s in samples if s.labels["pid"] in workers and "ruby_run_node" in s.names]
+        lacking = [s for s in theirs if "Object#forks_[rb]" not in s.names]
         # While the kernel copies a page for the fork, nobody can read it.
-        assert [n for n in lacking if not (MISSED in n and "handle_mm_fault_[k]" in n)] == []
-        assert len(lacking) <= 0.01 * len(theirs)
+        assert [s.names for s in lacking if not {MISSED, "handle_mm_fault_[k]"} <= {*s.names}] == []
+        assert sum(s.weight for s in lacking) <= 0.01 * sum(s.weight for s in theirs)
 
 
 def test_forks_do_not_take_each_others_names(profile):
