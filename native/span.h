@@ -44,6 +44,32 @@ static inline u64 span_number(struct span span, u64 offset, size_t size)
 #define span_s32(span, offset) ((s32)span_number(span, offset, sizeof(s32)))
 #define span_u64(span, offset) span_number(span, offset, sizeof(u64))
 
+/* Takes a number in LEB128 off the front. False if it is cut short, or too long. */
+static inline bool span_take_varint(struct span *rest, u64 *ret)
+{
+    u64 number = 0;
+    for (u32 shift = 0; rest->size > 0 && shift < 64; shift += 7) {
+        u8 byte = rest->bytes[0];
+        *rest = span_from(*rest, 1);
+        number |= (u64)(byte & 0x7f) << shift;
+        if (!(byte & 0x80)) {
+            *ret = number;
+            return true;
+        }
+    }
+    return false;
+}
+
+static inline bool span_take_signed_varint(struct span *rest, s64 *ret)
+{
+    u64 size = rest->size, number;
+    if (!span_take_varint(rest, &number))
+        return false;
+    u64 unused_bits = 64 - LESSER((size - rest->size) * 7, 64);
+    *ret = (s64)(number << unused_bits) >> unused_bits;
+    return true;
+}
+
 static inline const char *span_text(struct span span, u64 offset)
 {
     span = span_from(span, offset);

@@ -41,18 +41,6 @@ bool is_go_module(struct module *module)
     return module_part(module, &table_part) != NULL;
 }
 
-static u32 read_varint(struct span *rest)
-{
-    u32 value = 0;
-    u8 byte = 0x80;
-    for (u32 shift = 0; byte & 0x80 && shift < 32; shift += 7) {
-        byte = span_u8(*rest, 0);
-        *rest = span_from(*rest, 1);
-        value |= (u32)(byte & 0x7f) << shift;
-    }
-    return value;
-}
-
 struct go_values go_values_begin(const struct go_function *function, u32 table)
 {
     return (struct go_values){
@@ -66,12 +54,12 @@ struct go_values go_values_begin(const struct go_function *function, u32 table)
  */
 bool go_values_next(struct go_values *values)
 {
-    u32 change = read_varint(&values->rest);
-    u32 length = read_varint(&values->rest);
-    if ((change == 0 && values->code.start) || length == 0)
+    u64 change, length;
+    if (!span_take_varint(&values->rest, &change) || !span_take_varint(&values->rest, &length) ||
+        (change == 0 && values->code.start) || (u32)length == 0)
         return false;
     values->value = (s32)((u32)values->value + (-(change & 1) ^ change >> 1));
-    values->code = (struct extent){values->code.end, values->code.end + length};
+    values->code = (struct extent){values->code.end, values->code.end + (u32)length};
     return true;
 }
 

@@ -27,14 +27,12 @@ static void add_function_rules(struct module *module, struct extent range, struc
             continue;
         }
         struct extent found;
-        bool has_cfi = cfi_find_function(module, range.start, &found);
+        bool has_cfi = cfi_add_rules(module, overlap(range, not_go), list, &found);
         found = overlap(found, not_go);
         struct extent part = overlap(found, range);
-        if (has_cfi)
-            cfi_add_rules(module, part, list);
-        else if (is_v8_builtins(module, found))
+        if (!has_cfi && is_v8_builtins(module, found))
             rule_list_add(list, part.start, rule_of_kind(RULE_FRAME_POINTER));
-        else
+        else if (!has_cfi)
             inferred_add_rules(module, part, found.start, list);
         range.start = GREATER(part.end, range.start + 1);
     }

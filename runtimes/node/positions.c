@@ -7,21 +7,6 @@
 /* The first two bytecodes are the prefixes that widen operands. */
 #define PREFIXES 2
 
-static bool take_number(struct span *rest, u64 *ret)
-{
-    u64 number = 0;
-    for (u32 shift = 0; rest->size > 0 && shift < 64; shift += 7) {
-        u8 byte = rest->bytes[0];
-        *rest = span_from(*rest, 1);
-        number |= (u64)(byte & 0x7f) << shift;
-        if (!(byte & 0x80)) {
-            *ret = number;
-            return true;
-        }
-    }
-    return false;
-}
-
 struct source_position node_unpack_position(const struct node_offsets *at, u64 packed)
 {
     /* Both are stored plus one. */
@@ -49,7 +34,8 @@ struct position_reader node_read_positions(const struct node_offsets *at, struct
 bool node_next_position(struct position_reader *reader)
 {
     u64 code_step, position_step;
-    if (!take_number(&reader->rest, &code_step) || !take_number(&reader->rest, &position_step))
+    if (!span_take_varint(&reader->rest, &code_step) ||
+        !span_take_varint(&reader->rest, &position_step))
         return false;
     /* The low bits say whether this is a statement, and whether a debugger may stop there. */
     code_step >>= reader->at->positions_have_flags ? POSITION_FLAG_BITS : 1;
@@ -64,7 +50,7 @@ struct baseline_reader node_read_baseline(struct span table, struct span bytecod
                                           struct span sizes)
 {
     struct baseline_reader reader = {.rest = table, .bytecode = bytecode, .sizes = sizes};
-    (void)take_number(&reader.rest, &reader.code_end);
+    (void)span_take_varint(&reader.rest, &reader.code_end);
     return reader;
 }
 
@@ -78,7 +64,7 @@ bool node_next_baseline(struct baseline_reader *reader)
     u64 size = span_u8(reader->sizes, (prefixes ? first + 1 : 0) * row_size + operation);
     u64 code_size;
     if (operation >= row_size || !size || at + prefixes + size > reader->bytecode.size ||
-        !take_number(&reader->rest, &code_size))
+        !span_take_varint(&reader->rest, &code_size))
         return false;
     reader->bytecode_offset = at;
     reader->next_bytecode_offset = at + prefixes + size;

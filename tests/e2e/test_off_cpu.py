@@ -54,7 +54,9 @@ def test_sleeps_and_lock_waits_add_up(tmp_path, command, nap, contend):
     expect_wait(profile, contend, "lock", contended)
     if command[0] == JAVA:  # this wait begins within the JVM's first milliseconds
         early = profile.under("JVM_WaitForReferencePendingList")
-        early.expect(lambda stack: "java.lang.ref.Reference$ReferenceHandler.run_[j]" in stack.frames)
+        early.expect(
+            lambda stack: "java.lang.ref.Reference$ReferenceHandler.run_[j]" in stack.frames
+        )
 
 
 def test_each_kind_has_its_places_and_its_histogram(tmp_path):

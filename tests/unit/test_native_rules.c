@@ -16,6 +16,15 @@ __asm__(".text\n"
         "at_too_large: nop; .cfi_def_cfa %rsp, 8; .cfi_undefined %rip\n"
         "at_root: nop; .cfi_endproc\n"
 
+        "branches: .cfi_startproc; nop; .cfi_def_cfa_offset 4000; .cfi_offset %rbx, -16\n"
+        ".cfi_remember_state; nop; .cfi_def_cfa_offset 8; .cfi_restore %rbx\n"
+        "at_left: .fill 5000, 1, 0x90; .cfi_restore_state\n"
+        "at_restored: nop; .cfi_escape 0x0f, 7, 0x77, 0xa8, 0, 0x06, 0x23, 0x88, 0\n"
+        "at_padded: nop; .cfi_def_cfa %rsp, 8; .cfi_val_offset %rbp, -16; .cfi_escape 0x2e, 32\n"
+        "at_computed: nop; .cfi_escape 0x2d\n"
+        "at_not_understood: nop; .cfi_def_cfa_offset 16\n"
+        "at_after_that: nop; .cfi_endproc\n"
+
         "returns: push %rbx; push %rbp; sub $24, %rsp\n"
         "at_body: test %edi, %edi; jne 1f; add $24, %rsp; pop %rbp\n"
         "at_epilogue: pop %rbx; ret\n"
@@ -69,6 +78,12 @@ static void expect_rule(const char *label, enum rule_kind kind, u64 base, s64 of
 
 static void rules_from_tables(UNUSED void **state)
 {
+    expect_rule("at_left", RULE_OFFSET, REGISTER_SP, 8, 0, 0);
+    expect_rule("at_restored", RULE_OFFSET, REGISTER_SP, 4000, 0, -2);
+    expect_rule("at_padded", RULE_INDIRECT_RETURN, REGISTER_SP, 40, 0, -2);
+    expect_rule("at_computed", RULE_OFFSET, REGISTER_SP, 8, SLOT_LOST, -2);
+    expect_rule("at_not_understood", RULE_NONE, 0, 0, 0, 0);
+    expect_rule("at_after_that", RULE_NONE, 0, 0, 0, 0);
     expect_rule("at_pushed", RULE_OFFSET, REGISTER_SP, 16, -2, 0);
     expect_rule("at_framed", RULE_OFFSET, REGISTER_FP, 16, -2, -3);
     expect_rule("at_realigned", RULE_INDIRECT, REGISTER_FP, -8, SLOT_AT_FP, -3);
@@ -122,7 +137,7 @@ static void compare_function(struct module *module, struct extent code, u64 text
     struct rule_list told = {rules[0], 0, code.start};
     struct rule_list inferred = {rules[1], 0, code.start};
     rule_list_add(&inferred, code.start, rule_of_kind(RULE_NONE));
-    cfi_add_rules(module, code, &told);
+    assert_true(cfi_add_rules(module, code, &told, &(struct extent){0}));
     inferred_add_rules(module, code, text, &inferred);
     for (u64 address = code.start; address < code.end;) {
         struct instruction instruction = instruction_at(module, address);
