@@ -94,7 +94,9 @@ ROUTINE int walk_user_frames(void)
     cursor->known = ALL_REGISTERS;
     cursor->interrupted = true;
     __builtin_memset(cursor->remembered, 0, sizeof(cursor->remembered));
-    capture->block_address = NO_STACK_BLOCK;
+    capture->number++;
+    for (u32 run = 0; run < WALK_RUN_COUNT; run++)
+        capture->blocks[run].address = NO_STACK_BLOCK;
 
     if (!capture->space)
         return defer_walk();

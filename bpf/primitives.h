@@ -34,30 +34,78 @@ PRIMITIVE bool walk_read(void *into, u32 size, u64 address)
     return bpf_probe_read_user(into, size, (const void *)address) == 0;
 }
 
+INLINE bool load_block(struct block *block, u64 address)
+{
+    u64 start = address & ~(STACK_BLOCK_BYTES - 1UL);
+    if (start != block->address)
+        block->address = walk_read(block->words, STACK_BLOCK_BYTES, start) ? start : NO_STACK_BLOCK;
+    return start == block->address;
+}
+
+INLINE u64 block_word(const struct block *block, u64 offset)
+{
+    OPAQUE(offset);
+    return *(const u64 *)((const u8 *)block->words + (offset & (STACK_BLOCK_BYTES - WORD_BYTES)));
+}
+
 ROUTINE u64 walk_stack_word(u64 address)
 {
     struct capture *capture = capture_current();
     if (!capture)
         return 0;
-    u64 block = address & ~(STACK_BLOCK_BYTES - 1UL);
-    if (block != capture->block_address)
-        capture->block_address =
-            walk_read(capture->block, STACK_BLOCK_BYTES, block) ? block : NO_STACK_BLOCK;
-    if (block != capture->block_address || address % WORD_BYTES) {
+    struct block *block = &capture->blocks[WALK_RUN_STACK];
+    if (!load_block(block, address) || address % WORD_BYTES) {
         capture->walk.faulted = true;
         return 0;
     }
-    return capture->block[address % STACK_BLOCK_BYTES / WORD_BYTES];
+    return block_word(block, address);
 }
 
 PRIMITIVE u64 walk_hot_stack_word(struct walk *walk, u64 address)
 {
+    const struct block *block = &capture_of(walk)->blocks[WALK_RUN_STACK];
+    u64 offset = address - block->address;
+    return offset & ~(STACK_BLOCK_BYTES - WORD_BYTES) ? walk_stack_word(address)
+                                                      : block_word(block, offset);
+}
+
+ROUTINE int walk_read_in_run(u32 run, u32 size, u64 address)
+{
+    struct capture *capture = capture_current();
+    if (!capture)
+        return false;
+    struct walk *walk = &capture->walk;
+    if (address % WORD_BYTES || size > WALK_SCRATCH_BYTES ||
+        address % STACK_BLOCK_BYTES + size > STACK_BLOCK_BYTES)
+        return walk_read_scratch(walk, size, address);
+    struct block *block = run == WALK_RUN_STACK ? &capture->blocks[WALK_RUN_STACK]
+                                                : &capture->blocks[WALK_RUN_FRAMES];
+    if (!load_block(block, address))
+        return false;
+    for (u64 i = 0; i < LENGTH(walk->scratch) && i * WORD_BYTES < size; i++)
+        walk->scratch[i] = block_word(block, address + i * WORD_BYTES);
+    return true;
+}
+
+/* The sample's number is in the hash, so notes need no clearing. */
+INLINE u64 note_hash(const struct capture *capture, u32 kind, u64 address)
+{
+    return hash_mix(capture->number << 2 | kind, address);
+}
+
+PRIMITIVE void walk_note(struct walk *walk, u32 kind, u64 address, u64 value)
+{
+    struct capture *capture = capture_of(walk);
+    u64 hash = note_hash(capture, kind, address);
+    capture->notes[index_set(hash, NOTES_MAX)] = (struct note){hash, value};
+}
+
+PRIMITIVE u64 walk_noted(const struct walk *walk, u32 kind, u64 address)
+{
     const struct capture *capture = capture_of(walk);
-    u64 offset = address - capture->block_address;
-    if (offset & ~(STACK_BLOCK_BYTES - WORD_BYTES))
-        return walk_stack_word(address);
-    OPAQUE(offset);
-    return *(const u64 *)((const u8 *)capture->block + (offset & (STACK_BLOCK_BYTES - WORD_BYTES)));
+    u64 hash = note_hash(capture, kind, address);
+    const struct note *note = &capture->notes[index_set(hash, NOTES_MAX)];
+    return note->hash == hash ? note->value : 0;
 }
 
 /*

@@ -4,10 +4,22 @@
 #include "bpf/kernel.h"
 #include "bpf/store.h"
 
-#define STACK_BLOCK_BYTES 1024
+#define BLOCK_WORDS 128
+#define STACK_BLOCK_BYTES (BLOCK_WORDS * WORD_BYTES)
 /* No address of a process is near this. */
 #define NO_STACK_BLOCK (1UL << 63)
 #define SAMPLE_WORDS_MAX (KERNEL_FRAMES_MAX + WALK_FRAMES_MAX * RAW_FRAME_WORDS)
+#define NOTES_MAX 32
+
+struct block {
+    u64 address;
+    u64 words[BLOCK_WORDS];
+};
+
+struct note {
+    u64 hash;
+    u64 value;
+};
 
 /* One sample in the making. */
 struct capture {
@@ -16,8 +28,9 @@ struct capture {
     u32 space;
     u32 urgent;
     u32 next_memo;
-    u64 block_address;
-    u64 block[STACK_BLOCK_BYTES / WORD_BYTES];
+    u64 number; /* of walks on this CPU */
+    struct block blocks[WALK_RUN_COUNT];
+    struct note notes[NOTES_MAX];
     struct sample_record sample;
     u64 words[SAMPLE_WORDS_MAX];
 };

@@ -48,6 +48,21 @@ u64 walk_hot_stack_word(UNUSED struct walk *walk, u64 address)
     return walk_stack_word(address);
 }
 
+int walk_read_in_run(UNUSED u32 run, u32 size, u64 address)
+{
+    return walk_read_scratch(&current->walk, size, address);
+}
+
+/* Here the process runs on, so what is read twice may differ. */
+void walk_note(UNUSED struct walk *walk, UNUSED u32 kind, UNUSED u64 address, UNUSED u64 value)
+{
+}
+
+u64 walk_noted(UNUSED const struct walk *walk, UNUSED u32 kind, UNUSED u64 address)
+{
+    return 0;
+}
+
 /* Here the copy of a sample costs far more than a memo would save. */
 void walk_memorise(UNUSED struct walk *walk, UNUSED u64 key, UNUSED u64 value)
 {

@@ -104,6 +104,24 @@ u64 walk_stack_word(u64 address);
 PRIMITIVE u64 walk_hot_stack_word(struct walk *walk, u64 address);
 
 /*
+ * As walk_read_scratch(), for frames that lie one after another. In BPF a read costs the same for
+ * a block as for a word, so each run keeps the block that it is in.
+ */
+enum walk_run {
+    WALK_RUN_STACK, /* the thread's own, or an interpreter's values */
+    WALK_RUN_FRAMES,
+    WALK_RUN_COUNT,
+};
+int walk_read_in_run(u32 run, u32 size, u64 address);
+
+/*
+ * Keeps a value for the rest of this sample, in which nothing on the stack can change. It may be
+ * forgotten, and walk_noted() then yields 0. `kind`, under 4, keeps a runtime's uses apart.
+ */
+PRIMITIVE void walk_note(struct walk *walk, u32 kind, u64 address, u64 value);
+PRIMITIVE u64 walk_noted(const struct walk *walk, u32 kind, u64 address);
+
+/*
  * Keeps a value for later samples of this program and its forks. It must follow from the key for
  * good. It may be forgotten at any time, and walk_recall() then yields 0.
  */

@@ -65,25 +65,34 @@ INLINE bool php_read_function(struct walk *walk, const struct php_offsets *at, u
     return is_whole && (type == PHP_USER_FUNCTION || type == PHP_EVAL_CODE);
 }
 
+/* The header, and as much of the hashed text as is sure to be on its page. */
+INLINE u64 php_text_head_size(u64 address)
+{
+    u64 size = PHP_STRING_TEXT + PHP_HASHED_TEXT_BYTES;
+    return address % PAGE_BYTES + size <= PAGE_BYTES ? size : PHP_STRING_TEXT;
+}
+
 /* A hash of the zend_string at `address`, or 0 if there is none that can be read. */
 ROUTINE u64 php_text_key(u64 address)
 {
     struct walk *walk = walk_current();
     if (!address)
         return 1;
-    if (!walk || !walk_read_scratch(walk, PHP_STRING_TEXT, address) ||
+    u64 head_size = php_text_head_size(address);
+    if (!walk || !walk_read_scratch(walk, head_size, address) ||
         (scratch_u32(walk, PHP_STRING_TYPE_INFO) & ~PHP_GC_FLAGS) != PHP_IS_STRING)
         return 0;
     u64 hash = scratch_u64(walk, PHP_STRING_HASH);
     u64 length = scratch_u64(walk, PHP_STRING_LENGTH);
     u64 key = hash_mix(hash, length);
     length = LESSER(length, hash ? PHP_HASHED_TEXT_BYTES : PHP_TEXT_MAX);
-    OPAQUE(length);
-    walk->scratch[length % WALK_SCRATCH_BYTES / WORD_BYTES] = 0;
-    if (!walk_read_scratch(walk, length, address + PHP_STRING_TEXT))
+    u64 size = PHP_STRING_TEXT + length;
+    if (size > head_size && !walk_read_scratch(walk, size, address))
         return 0;
-    for (u32 i = 0; i < PHP_TEXT_MAX / WORD_BYTES && i * WORD_BYTES < length; i++)
-        key = hash_mix(key, walk->scratch[i]);
+    for (u64 at = PHP_STRING_TEXT; at < WALK_KEEP_BYTES && at < size; at += WORD_BYTES) {
+        u64 bytes_past_end = GREATER(at + WORD_BYTES, size) - size;
+        key = hash_mix(key, scratch_u64(walk, at) << bytes_past_end * 8);
+    }
     return key | 1;
 }
 

@@ -67,12 +67,16 @@ ROUTINE int php_start(void)
 ROUTINE int php_keep_text(u64 address)
 {
     u64 length = address ? walk_word(address + PHP_STRING_LENGTH) : 0;
-    return length && walk_keep(address, PHP_STRING_TEXT + (u32)LESSER(length, PHP_TEXT_MAX));
+    u64 size = GREATER(PHP_STRING_TEXT + LESSER(length, PHP_TEXT_MAX), php_text_head_size(address));
+    return length && walk_keep(address, (u32)size);
 }
 
-INLINE u64 php_key_or_address(u64 address, enum php_text text, struct raw_frame *frame)
+INLINE u64 php_key_or_address(struct walk *walk, u64 address, enum php_text text,
+                              struct raw_frame *frame)
 {
-    u64 key = php_text_key(text == PHP_CLASS ? php_class_name(address) : address);
+    u64 key = walk_noted(walk, text, address)
+                  ?: php_text_key(text == PHP_CLASS ? php_class_name(address) : address);
+    walk_note(walk, text, address, key);
     if (!key)
         frame->type |= PHP_BY_ADDRESS(text);
     return key ? key : address;
@@ -120,12 +124,12 @@ ROUTINE int php_emit_frame(u64 address, u64 opline)
     };
     u32 tag = (u32)php_owner_key(function.scope, function.file) | 1;
     if (tag != progress->owner_tag) {
-        u64 class_key = php_key_or_address(function.scope, PHP_CLASS, &frame);
+        u64 class_key = php_key_or_address(walk, function.scope, PHP_CLASS, &frame);
         progress->owner_key =
-            php_owner_key(class_key, php_key_or_address(function.file, PHP_FILE, &frame));
+            php_owner_key(class_key, php_key_or_address(walk, function.file, PHP_FILE, &frame));
         progress->owner_tag = frame.type ? 0 : tag;
     }
-    u64 name_key = php_key_or_address(function.name, PHP_NAME, &frame);
+    u64 name_key = php_key_or_address(walk, function.name, PHP_NAME, &frame);
     frame.key = php_frame_key(progress->owner_key, name_key, function.first_line, frame.position);
 
     if (walk_emit(walk, &frame)) {
@@ -206,7 +210,7 @@ ROUTINE int php_heap_step(void)
         return php_start();
 
     u64 call = progress->call;
-    if (call && !walk_read_scratch(walk, PHP_CALL_PREVIOUS + WORD_BYTES, call))
+    if (call && !walk_read_in_run(WALK_RUN_FRAMES, PHP_CALL_PREVIOUS + WORD_BYTES, call))
         return WALK_BAD_RUNTIME_FRAME;
     u64 function = scratch_u64(walk, PHP_CALL_FUNC);
     u64 previous = scratch_u64(walk, PHP_CALL_PREVIOUS);

@@ -13,6 +13,11 @@
 /* Most texts follow their header, and this much takes in both. */
 #define PYTHON_TEXT_READ_BYTES 160
 
+enum python_note {
+    PYTHON_NOTE_CODE,
+    PYTHON_NOTE_FILE,
+};
+
 struct python_text {
     u64 data;
     u64 length;
@@ -94,8 +99,9 @@ ROUTINE u64 python_code_key(u64 address)
 
     struct python_progress *progress = python_progress(walk);
     if (file != progress->file)
-        progress->file_key = python_text_key(file);
+        progress->file_key = (u32)walk_noted(walk, PYTHON_NOTE_FILE, file) ?: python_text_key(file);
     progress->file = file;
+    walk_note(walk, PYTHON_NOTE_FILE, file, progress->file_key);
     return hash_mix(key, (u64)python_text_key(name) << 32 | progress->file_key) | 1;
 }
 

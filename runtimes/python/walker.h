@@ -43,7 +43,8 @@ ROUTINE int python_emit_frame(void)
         .address = code,
         .position = python_position(walk, layout, code),
     };
-    frame.key = python_code_key(code);
+    frame.key = walk_noted(walk, PYTHON_NOTE_CODE, code) ?: python_code_key(code);
+    walk_note(walk, PYTHON_NOTE_CODE, code, frame.key);
     if (frame.key == PYTHON_NO_CODE || frame.key == PYTHON_INTERNAL_CODE)
         return frame.key != PYTHON_NO_CODE;
     if (walk_emit(walk, &frame) && walk->frame_count <= PYTHON_KEPT_FRAMES)
@@ -81,6 +82,11 @@ ROUTINE int python_drop_group(void)
     return python_end_group(0);
 }
 
+INLINE u64 python_cframe_word(const struct walk *walk, u64 address)
+{
+    return walk_read_in_run(WALK_RUN_STACK, WORD_BYTES, address) ? walk->scratch[0] : 0;
+}
+
 ROUTINE int python_heap_step(void)
 {
     struct walk *walk = walk_current();
@@ -96,7 +102,10 @@ ROUTINE int python_heap_step(void)
     }
 
     u64 frame = progress->frame;
-    if (!walk_read_scratch(walk, layout->frame_span, frame))
+    bool is_read = layout->version < PYTHON_VERSION(3, 11)
+                       ? walk_read_scratch(walk, layout->frame_span, frame)
+                       : walk_read_in_run(WALK_RUN_FRAMES, layout->frame_span, frame);
+    if (!is_read)
         return python_drop_group();
     progress->frame = scratch_u64(walk, at->frame_previous);
     u8 mark = scratch_u8(walk, at->frame_mark);
@@ -112,8 +121,8 @@ ROUTINE int python_heap_step(void)
 
     /* A generator that throw() passes through is marked as an entry, but has no eval loop. */
     u64 cframe = progress->cframe;
-    u64 outer = walk_word(cframe + at->cframe_previous);
-    if (walk_word(outer + at->cframe_frame) != progress->frame)
+    u64 outer = python_cframe_word(walk, cframe + at->cframe_previous);
+    if (python_cframe_word(walk, outer + at->cframe_frame) != progress->frame)
         return WALK_ON;
     progress->cframe = outer;
     return python_end_group(cframe);

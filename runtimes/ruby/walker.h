@@ -15,6 +15,7 @@
 /* How far out a block's method is looked for. */
 #define RUBY_NESTING_MAX 24
 #define RUBY_ENV_WORDS 3
+#define RUBY_STACK_BYTES_USUAL MIB
 /* The ractor's running context moves even in patch releases, but stays within these bytes. */
 #define RUBY_RACTOR_SEARCH_FROM 192
 
@@ -103,8 +104,12 @@ ROUTINE int ruby_start(void)
 /* An environment ends with its method, the enclosing environment and, from 2.4 on, its flags. */
 INLINE bool ruby_read_env(struct walk *walk, u64 env)
 {
-    return walk_read_scratch(walk, RUBY_ENV_WORDS * WORD_BYTES,
-                             env - (RUBY_ENV_WORDS - 1) * WORD_BYTES);
+    const struct ruby_progress *progress = (void *)walk->cursor.remembered;
+    u64 start = env - (RUBY_ENV_WORDS - 1) * WORD_BYTES;
+    /* Unless a Proc has moved it to the heap, it lies below the frames. */
+    return progress->end - env < RUBY_STACK_BYTES_USUAL
+               ? walk_read_in_run(WALK_RUN_STACK, RUBY_ENV_WORDS * WORD_BYTES, start)
+               : walk_read_scratch(walk, RUBY_ENV_WORDS * WORD_BYTES, start);
 }
 
 INLINE u64 ruby_env_word(const struct walk *walk, u32 index)
@@ -223,7 +228,7 @@ ROUTINE int ruby_heap_step(void)
     /* The innermost frame may be half made, and is then left out. */
     bool is_innermost = progress->frame == progress->innermost;
     int if_unsound = is_innermost ? WALK_ON : WALK_BAD_RUNTIME_FRAME;
-    if (!walk_read_scratch(walk, at->frame_size, progress->frame))
+    if (!walk_read_in_run(WALK_RUN_FRAMES, at->frame_size, progress->frame))
         return WALK_BAD_RUNTIME_FRAME;
     progress->frame += at->frame_size;
     u64 pc = scratch_u64(walk, RUBY_FRAME_PC);
