@@ -22,26 +22,36 @@ static u64 script_of(const struct node_layout *layout, u64 shared)
     return 0;
 }
 
-bool node_lines_of(const struct target *target, u64 shared, struct script_lines *ret)
+static const struct buffer *read_lines(const struct target *target, u64 shared, u64 script,
+                                       const struct cache_key *key)
+{
+    CLEANUP(buffer_done) struct buffer made = {0};
+    u64 source = node_field(script, NODE_SCRIPT_SOURCE);
+    s32 first = node_integer(node_field(script, NODE_SCRIPT_FIRST_LINE));
+    buffer_append(&made, &first, sizeof(first));
+    bool is_read = node_is_blank(target, source) || node_find_line_ends(target, source, &made);
+    if (!script || script_of(target->layout, shared) != script ||
+        node_field(script, NODE_SCRIPT_SOURCE) != source ||
+        !(node_is_string(target, source) || node_is_blank(target, source)))
+        return NULL;
+    made.count = is_read ? made.count : sizeof(first); /* it is in too many pieces */
+    return cache_add(&lines_cache, key, made.items, made.count);
+}
+
+bool node_lines_of(const struct target *target, u64 shared, struct node_script *script,
+                   struct script_lines *ret)
 {
     const struct node_layout *layout = target->layout;
-    u64 script = script_of(layout, shared);
-    struct cache_key key = {
-        {layout->identity, script, node_field(script, layout->offsets.script_id)}};
+    struct cache_key key = {{layout->identity, script->address, script->id}};
     const struct buffer *cached = cache_find(&lines_cache, &key);
     if (!cached) {
-        CLEANUP(buffer_done) struct buffer made = {0};
-        u64 source = node_field(script, NODE_SCRIPT_SOURCE);
-        s32 first = node_integer(node_field(script, NODE_SCRIPT_FIRST_LINE));
-        buffer_append(&made, &first, sizeof(first));
-        bool is_read = node_is_blank(target, source) || node_find_line_ends(target, source, &made);
-        if (!script || script_of(layout, shared) != script ||
-            node_field(script, NODE_SCRIPT_SOURCE) != source ||
-            !(node_is_string(target, source) || node_is_blank(target, source)))
-            return false;
-        made.count = is_read ? made.count : sizeof(first); /* it is in too many pieces */
-        cached = cache_add(&lines_cache, &key, made.items, made.count);
+        key.words[1] = script->address = script_of(layout, shared);
+        key.words[2] = script->id = node_field(script->address, layout->offsets.script_id);
+        cached =
+            cache_find(&lines_cache, &key) ?: read_lines(target, shared, script->address, &key);
     }
+    if (!cached)
+        return false;
     const u32 *numbers = (const void *)cached->items;
     *ret = (struct script_lines){numbers + 1, cached->count / sizeof(u32) - 1, (s32)numbers[0]};
     return true;
@@ -157,10 +167,11 @@ const struct node_function *node_function_of(const struct target *target, u64 sh
     AUTO_FREE char *file = node_is_blank(target, script_name) ? duplicate_text("[eval]")
                                                               : node_text(target, script_name);
     struct script_lines lines;
-    if (!file || !node_lines_of(target, shared, &lines))
+    struct node_function function = {0};
+    if (!file || !node_lines_of(target, shared, &function.script, &lines))
         return NULL;
     struct declaration declaration = declaration_of(target, shared);
-    struct node_function function = {.first_line = node_line_at(&lines, declaration.start)};
+    function.first_line = node_line_at(&lines, declaration.start);
     AUTO_FREE char *name = name_of(target, declaration, file, function.first_line);
     /* Last, so that it vouches for all that was read. */
     if (!name || node_function_key(shared) != key.words[1] || script_of(layout, shared) != script ||
@@ -169,7 +180,7 @@ const struct node_function *node_function_of(const struct target *target, u64 sh
         return NULL;
 
     CLEANUP(buffer_done) struct buffer made = {0};
-    buffer_append(&made, &function, sizeof(function));
+    buffer_append(&made, &function, offsetof(struct node_function, text));
     buffer_append(&made, name, strlen(name) + 1);
     buffer_append(&made, file, strlen(file) + 1);
     return (const void *)cache_add(&function_cache, &key, made.items, made.count)->items;

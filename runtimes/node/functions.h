@@ -3,7 +3,13 @@
 
 #include "runtimes/node/strings.h"
 
+struct node_script {
+    u64 address;
+    u64 id;
+};
+
 struct node_function {
+    struct node_script script; /* as it was when the function was read */
     u32 first_line;
     char text[]; /* the name and the file, each with its NUL */
 };
@@ -18,8 +24,9 @@ struct script_lines {
     s32 first; /* what the script calls its first line, from 0 */
 };
 
-/* Those of the function's script. False while that is on the move. */
-bool node_lines_of(const struct target *target, u64 shared, struct script_lines *ret);
+/* Those of the function's script, which is looked up anew if need be. False while it moves. */
+bool node_lines_of(const struct target *target, u64 shared, struct node_script *script,
+                   struct script_lines *ret);
 
 /* 0 if it is not known. */
 u32 node_line_at(const struct script_lines *lines, s32 script_offset);

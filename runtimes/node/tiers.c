@@ -13,6 +13,7 @@
 #define HOLDERS_MAX 3
 #define INLINING_BYTES 16
 #define OPERAND_WIDTHS 3
+#define RECENT_FUNCTIONS 16
 
 u64 node_optimised_function(const struct target *target, u64 code)
 {
@@ -55,22 +56,29 @@ bool node_is_baseline_of(const struct target *target, u64 shared, u64 code)
     return code && data == code;
 }
 
-/* A site in the function, at its first line. */
-static bool site_in(const struct target *target, u64 shared, struct sites *sites, struct site *ret,
-                    struct script_lines *ret_lines)
+struct function_site {
+    u64 shared;
+    struct node_script script;
+    struct site site; /* at its first line */
+};
+
+static bool site_in(const struct target *target, u64 shared, struct sites *sites,
+                    struct function_site *ret)
 {
     const struct node_function *function = node_function_of(target, shared);
     if (!function)
         return false;
-    *ret = node_site_named(sites, function->text, function->text + strlen(function->text) + 1);
-    ret->line = ret->first_line = function->first_line;
-    return !ret_lines || node_lines_of(target, shared, ret_lines);
+    const char *file = function->text + strlen(function->text) + 1;
+    *ret = (struct function_site){shared, function->script,
+                                  node_site_named(sites, function->text, file)};
+    ret->site.line = ret->site.first_line = function->first_line;
+    return true;
 }
 
 bool node_add_function(const struct target *target, u64 shared, struct sites *sites)
 {
-    struct site site;
-    return site_in(target, shared, sites, &site, NULL) && node_sites_add(sites, site);
+    struct function_site function;
+    return site_in(target, shared, sites, &function) && node_sites_add(sites, function.site);
 }
 
 /* A function's lines, read by rising bytecode offset. */
@@ -94,8 +102,12 @@ static bool begin_bytecode(const struct target *target, u64 shared, u64 bytecode
     node_read_table(target, node_field(bytecode, at->bytecode_positions), &ret->table);
     ret->next = node_read_positions(at, node_span_of(&ret->table));
     ret->has_next = node_next_position(&ret->next);
-    return bytecode && site_in(target, shared, sites, &ret->site, &ret->lines) &&
-           node_sites_add(sites, ret->site);
+    struct function_site function;
+    if (!bytecode || !site_in(target, shared, sites, &function) ||
+        !node_lines_of(target, shared, &function.script, &ret->lines))
+        return false;
+    ret->site = function.site;
+    return node_sites_add(sites, ret->site);
 }
 
 /* Gives the positions from `from` on the line of this bytecode. */
@@ -159,15 +171,27 @@ struct optimised {
     u64 shared;
     u64 literals;
     struct buffer inlinings;
-    /* The function of the site before, which is most often this one's too. */
-    u64 last_shared;
-    struct site last_site;
-    struct script_lines last_lines;
+    /* Neighbouring sites lie in the same few functions. */
+    struct function_site recent[RECENT_FUNCTIONS];
+    u32 recent_count;
 };
 
 static void optimised_done(struct optimised *code)
 {
     buffer_done(&code->inlinings);
+}
+
+static struct function_site *recent_function(struct optimised *code, u64 shared,
+                                             struct sites *sites)
+{
+    for (u32 i = 0; i < LESSER(code->recent_count, RECENT_FUNCTIONS); i++)
+        if (code->recent[i].shared == shared)
+            return &code->recent[i];
+    struct function_site *function = &code->recent[code->recent_count % RECENT_FUNCTIONS];
+    if (!site_in(code->target, shared, sites, function))
+        return NULL;
+    code->recent_count++;
+    return function;
 }
 
 /* Adds the function at this position, and each that it is inlined into. */
@@ -186,13 +210,13 @@ static bool add_chain(struct optimised *code, u64 packed, u64 from, struct sites
             s32 literal = span_s32(inlining, WORD_BYTES);
             shared = literal < 0 ? shared : node_element_of(code->literals, (u64)literal);
         }
-        if (shared != code->last_shared &&
-            !site_in(code->target, shared, sites, &code->last_site, &code->last_lines))
+        struct function_site *function = recent_function(code, shared, sites);
+        struct script_lines lines;
+        if (!function || !node_lines_of(code->target, shared, &function->script, &lines))
             return false;
-        code->last_shared = shared;
-        struct site site = code->last_site;
+        struct site site = function->site;
         site.from = (u32)from;
-        site.line = node_line_at(&code->last_lines, position.script_offset) ?: site.line;
+        site.line = node_line_at(&lines, position.script_offset) ?: site.line;
         site.inlined = inlined;
         if (!node_sites_add(sites, site))
             return false;
