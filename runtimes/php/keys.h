@@ -89,10 +89,11 @@ ROUTINE u64 php_text_key(u64 address)
     u64 size = PHP_STRING_TEXT + length;
     if (size > head_size && !walk_read_scratch(walk, size, address))
         return 0;
-    for (u64 at = PHP_STRING_TEXT; at < WALK_KEEP_BYTES && at < size; at += WORD_BYTES) {
-        u64 bytes_past_end = GREATER(at + WORD_BYTES, size) - size;
-        key = hash_mix(key, scratch_u64(walk, at) << bytes_past_end * 8);
-    }
+    OPAQUE(size);
+    walk->scratch[size % WALK_SCRATCH_BYTES / WORD_BYTES] &= (1UL << size % WORD_BYTES * 8) - 1;
+    OPAQUE(length);
+    for (u32 i = 0; i < PHP_TEXT_MAX / WORD_BYTES && i * WORD_BYTES < length; i++)
+        key = hash_mix(key, walk->scratch[PHP_STRING_TEXT / WORD_BYTES + i]);
     return key | 1;
 }
 
