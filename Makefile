@@ -2,17 +2,19 @@
 
 VERSION := 0.1.0
 PREFIX ?= /usr/local
-CLANG ?= clang-19
+CLANG ?= clang-22
 BPFTOOL ?= $(firstword $(wildcard /usr/sbin/bpftool) bpftool)
 CFLAGS ?= -O2 -g
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wvla -Wformat=2 -Wstrict-prototypes
 INCLUDES := -I. -isystem build/generated
-LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DSTACKWEAVE_VERSION='"$(VERSION)"' $(INCLUDES)
+LANGUAGE := -std=gnu23 -D_GNU_SOURCE -DSTACKWEAVE_VERSION='"$(VERSION)"' $(INCLUDES)
 HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -D_FORTIFY_SOURCE=2
-COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -Wmissing-prototypes -MMD -MP $(CPPFLAGS) $(CFLAGS)
+# Structures are hashed, and sent to other processes, as bytes.
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -Wmissing-prototypes -fzero-init-padding-bits=all -MMD -MP \
+	$(CPPFLAGS) $(CFLAGS)
 LINKING := -pie -pthread -Wl,-z,relro,-z,now,--as-needed,--gc-sections
-BPF_LANGUAGE := -target bpf -mcpu=v3 -std=gnu11 -ffreestanding -D__TARGET_ARCH_x86 -I. \
+BPF_LANGUAGE := -target bpf -mcpu=v3 -std=gnu23 -ffreestanding -D__TARGET_ARCH_x86 -I. \
 	-idirafter /usr/include/x86_64-linux-gnu
 
 # Each program takes what it calls from one archive, and links only the libraries that it uses.
@@ -41,6 +43,8 @@ all: $(PROGRAMS) $(MANUALS)
 
 $(GENERATED) $(OBJECTS) build/sampler.bpf.o: | prerequisites
 prerequisites:
+	[ "$$($(CC) -dumpversion | cut -d . -f 1)" -ge 16 ] || \
+		{ echo "$(CC) is older than GCC 16; put a newer one on PATH, or in CC" >&2; exit 1; }
 	tests/install-packages --check build
 
 build/stackweave: build/objects/orchestrator/commands/main.o

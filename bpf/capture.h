@@ -34,7 +34,7 @@ INLINE struct capture *capture_begin(struct task_struct *task, struct task_struc
 {
     struct capture *capture = capture_current();
     if (!capture)
-        return NULL;
+        return nullptr;
     struct sample_record *sample = &capture->sample;
     *sample = (struct sample_record){
         .header = {RECORD_SAMPLE, bpf_get_smp_processor_id(), time},
@@ -45,7 +45,7 @@ INLINE struct capture *capture_begin(struct task_struct *task, struct task_struc
     sample->thread.process = identity_of(task, leader, ids.tgid);
     capture->space = store_find_space(&store, &sample->thread.process);
     if (!sample->weight || (capture->space && store_space_at(&store, capture->space)->is_off))
-        return NULL;
+        return nullptr;
     sample->thread.tid = ids.pid;
     (void)bpf_core_read(sample->thread.process_name, TASK_NAME_BYTES, &leader->comm);
     if (task == leader)

@@ -8,7 +8,7 @@
 #include "bpf/memos.h"
 
 #define RANGE_SEARCH_STEPS 11
-_Static_assert(1 << RANGE_SEARCH_STEPS == CODE_RANGES_MAX, "the search must reach every range");
+static_assert(1 << RANGE_SEARCH_STEPS == CODE_RANGES_MAX, "the search must reach every range");
 
 #define RULE_MISSING 0
 /* Keeps a rule from being 0. It is a bit of `start`, which a walk has no use for. */
@@ -165,7 +165,7 @@ INLINE const struct code_range *range_at(u32 position, u64 address)
     u64 at = bounded(range_search(position, address), CODE_RANGES_MAX);
     const struct stored_space *space = store_space_at(&store, position);
     const struct code_range *range = &ranges_of(space)[at];
-    return space->range_count && address >= range->start && address < range->end ? range : NULL;
+    return space->range_count && address >= range->start && address < range->end ? range : nullptr;
 }
 
 PRIMITIVE const struct code_range *walk_find_range(struct walk *walk, u64 address)

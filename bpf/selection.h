@@ -98,7 +98,7 @@ INLINE struct cgroup *cgroup_of(struct task_struct *task)
         if ((u32)BPF_CORE_READ(cgroup, root, hierarchy_id) == settings.cgroup_hierarchy)
             return cgroup;
     }
-    return NULL;
+    return nullptr;
 }
 
 ROUTINE int is_under_selected_cgroup(u64 address)

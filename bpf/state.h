@@ -35,7 +35,7 @@ struct capture {
     u64 words[SAMPLE_WORDS_MAX];
 };
 
-const volatile struct sampler_settings settings = {0};
+const volatile struct sampler_settings settings = {};
 
 struct store store __attribute__((aligned(64)));
 u64 period; /* 0 while sampling is paused */

@@ -116,9 +116,9 @@ INLINE const struct stored_chunk *store_find_chunk(const struct store *store, u3
     u64 hash = chunk_hash(module, chunk);
     u32 position = index_find(store->chunk_index[index_set(hash, CHUNK_INDEX_SETS)], hash);
     if (!position || store->chunk_head - position >= CHUNK_POOL_WORDS - CHUNK_WORDS_MAX)
-        return NULL;
+        return nullptr;
     const struct stored_chunk *found = (const void *)&store->chunks[position % CHUNK_POOL_WORDS];
-    return found->module == module && found->chunk == chunk ? found : NULL;
+    return found->module == module && found->chunk == chunk ? found : nullptr;
 }
 
 INLINE u64 named_filter_bits(u64 hash)

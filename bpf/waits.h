@@ -94,7 +94,7 @@ INLINE struct capture *begin_wait_sample(struct task_struct *task, const struct 
     struct task_struct *leader = BPF_CORE_READ(task, group_leader);
     struct bpf_pidns_info ids = ids_of(task, leader);
     struct capture *capture =
-        is_selected(task, ids.tgid) ? capture_begin(task, leader, ids, wait->sampled_at) : NULL;
+        is_selected(task, ids.tgid) ? capture_begin(task, leader, ids, wait->sampled_at) : nullptr;
     if (capture) {
         capture->sample.wait = wait->state;
         capture->sample.weight = wait->cpu_scale;
@@ -110,8 +110,8 @@ INLINE struct wait *wait_of_current(u64 address)
         return wait;
     u32 pid = visible_id((u64)BPF_CORE_READ(task, group_leader));
     if (!pid || !is_selected(task, pid) || is_kernel_thread(task))
-        return NULL;
-    if (bpf_map_update_elem(&waits, &address, &(struct wait){0}, BPF_ANY))
+        return nullptr;
+    if (bpf_map_update_elem(&waits, &address, &(struct wait){}, BPF_ANY))
         __sync_fetch_and_add(&samples_lost, 1);
     return bpf_map_lookup_elem(&waits, &address);
 }
@@ -182,7 +182,7 @@ INLINE void leave_cpu(void *context, bool preempted)
         return;
     wait->cpu_scale = draw_for_cpu(lately ? BUDGET_BUSY : BUDGET_QUIET, now);
 
-    struct capture *capture = wait->cpu_scale ? begin_wait_sample(task, wait) : NULL;
+    struct capture *capture = wait->cpu_scale ? begin_wait_sample(task, wait) : nullptr;
     if (!capture) {
         wait->cpu_scale = 0;
         return;
@@ -201,7 +201,7 @@ INLINE void sample_without_user_frames(struct task_struct *task, u64 address, st
                                        u64 now)
 {
     wait->cpu_scale = draw_for_cpu(BUDGET_LONG, now);
-    struct capture *capture = wait->cpu_scale ? begin_wait_sample((void *)address, wait) : NULL;
+    struct capture *capture = wait->cpu_scale ? begin_wait_sample((void *)address, wait) : nullptr;
     if (!capture) {
         wait->cpu_scale = 0;
         return;

@@ -37,7 +37,7 @@ static int decode(struct module *module, const char *function, struct accessor *
         return -ENOENT;
     ZydisDecoder decoder;
     (void)ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    *ret = (struct accessor){0};
+    *ret = (struct accessor){};
     for (u64 at = symbol.address, i = 0; i < ACCESSOR_INSTRUCTIONS_MAX; i++) {
         struct span code = module_span(module, at);
         ZydisDecodedInstruction decoded;

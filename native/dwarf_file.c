@@ -19,27 +19,27 @@ static const char *next_dwarf_section(Elf *elf, struct section_cursor *cursor)
         if (text_starts_with(cursor->name, OLD_PREFIX))
             return cursor->name + strlen(OLD_PREFIX);
     }
-    return NULL;
+    return nullptr;
 }
 
 static Elf_Scn *find_dwarf_section(Elf *elf, const char *name)
 {
-    struct section_cursor cursor = {0};
+    struct section_cursor cursor = {};
     for (const char *found; (found = next_dwarf_section(elf, &cursor));)
         if (strcmp(found, name) == 0)
             return cursor.section;
-    return NULL;
+    return nullptr;
 }
 
 bool has_dwarf_section(Elf *elf, const char *name)
 {
-    return find_dwarf_section(elf, name) != NULL;
+    return find_dwarf_section(elf, name) != nullptr;
 }
 
 struct span inflated_dwarf_section(Elf *elf, const char *name)
 {
-    const Elf_Data *data = elf_getdata(find_dwarf_section(elf, name), NULL);
-    return data && data->d_buf ? (struct span){data->d_buf, data->d_size} : (struct span){0};
+    const Elf_Data *data = elf_getdata(find_dwarf_section(elf, name), nullptr);
+    return data && data->d_buf ? (struct span){data->d_buf, data->d_size} : (struct span){};
 }
 
 static u64 inflated_size(Elf *elf, const struct section_cursor *cursor)
@@ -53,7 +53,7 @@ static u64 inflated_size(Elf *elf, const struct section_cursor *cursor)
 Dwarf *open_dwarf(Elf *elf, const char *const *needed)
 {
     u64 room = INFLATED_MAX;
-    struct section_cursor cursor = {0};
+    struct section_cursor cursor = {};
     for (const char *name; (name = next_dwarf_section(elf, &cursor));) {
         const char *const *match = needed;
         while (*match && strcmp(*match, name) != 0)
@@ -65,8 +65,8 @@ Dwarf *open_dwarf(Elf *elf, const char *const *needed)
         }
         u64 size = inflated_size(elf, &cursor);
         if (size > room)
-            return NULL;
+            return nullptr;
         room -= size;
     }
-    return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    return dwarf_begin_elf(elf, DWARF_C_READ, nullptr);
 }

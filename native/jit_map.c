@@ -110,7 +110,7 @@ static u64 parse_line(struct jit_map *map, const char *text, size_t size)
 
 static u64 parse_record(struct jit_map *map, const char *bytes, size_t size, u64 file_size)
 {
-    struct jitdump_record record = {0};
+    struct jitdump_record record = {};
     memcpy(&record, bytes, LESSER(size, sizeof(record)));
     if (record.size < offsetof(struct jitdump_record, pid) ||
         size < LESSER(record.size, sizeof(record)) || map->offset + record.size > file_size)
@@ -147,7 +147,7 @@ void jit_map_update(struct jit_map *map, int fd, u64 now)
         return;
     if ((u64)status.st_size < map->offset) { /* it was started afresh */
         ARRAY_FREE(map->entries);
-        *map = (struct jit_map){0};
+        *map = (struct jit_map){};
     }
     map->read_before_at = map->read_at;
     map->read_at = now;

@@ -38,7 +38,7 @@ int module_open(int fd, const char *path, struct module **ret)
     module->fd = fd;
     module->path = duplicate_text(path);
     (void)elf_version(EV_CURRENT);
-    module->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    module->elf = elf_begin(fd, ELF_C_READ_MMAP, nullptr);
     if (elf_kind(module->elf) != ELF_K_ELF)
         return -ENOEXEC;
     size_t size = 0;
@@ -96,7 +96,7 @@ const Elf64_Phdr *module_find_segment(const struct module *module, u32 type)
     for (size_t i = 0; i < module->segment_count; i++)
         if (module->segments[i].p_type == type)
             return &module->segments[i];
-    return NULL;
+    return nullptr;
 }
 
 void *module_part(struct module *module, const struct module_part *part)
@@ -120,13 +120,13 @@ struct span module_span(const struct module *module, u64 address)
             return span_from(span_part(module->image, segment->p_offset, segment->p_filesz),
                              address - segment->p_vaddr);
     }
-    return (struct span){0};
+    return (struct span){};
 }
 
 const void *module_bytes(struct module *module, u64 address, size_t size)
 {
     struct span span = module_span(module, address);
-    return span.size >= size ? span.bytes : NULL;
+    return span.size >= size ? span.bytes : nullptr;
 }
 
 int module_address_of(const struct module *module, u64 file_offset, u64 *ret)

@@ -20,7 +20,7 @@ static u64 dynamic_value(const struct module *module, s64 tag)
 static struct span dynamic_table(const struct module *module, s64 tag)
 {
     u64 address = dynamic_value(module, tag);
-    return address ? module_span(module, address) : (struct span){0};
+    return address ? module_span(module, address) : (struct span){};
 }
 
 struct dynamic_symbols {
@@ -41,7 +41,7 @@ static struct dynamic_symbols dynamic_symbols(const struct module *module)
 static const char *read_symbol(const struct dynamic_symbols *table, u64 index, Elf64_Sym *ret)
 {
     if (!span_read(table->symbols, index * sizeof(*ret), ret, sizeof(*ret)))
-        return NULL;
+        return nullptr;
     return span_text(table->names, ret->st_name);
 }
 

@@ -5,7 +5,7 @@ struct span section_data(Elf *elf, const GElf_Shdr *header)
     size_t size = 0;
     const u8 *bytes = (const u8 *)elf_rawfile(elf, &size);
     if (!bytes || header->sh_type == SHT_NOBITS)
-        return (struct span){0};
+        return (struct span){};
     return span_part((struct span){bytes, size}, header->sh_offset, header->sh_size);
 }
 
@@ -21,10 +21,10 @@ bool next_section(Elf *elf, struct section_cursor *cursor)
 
 struct section section_named(Elf *elf, const char *name)
 {
-    for (struct section_cursor cursor = {0}; next_section(elf, &cursor);)
+    for (struct section_cursor cursor = {}; next_section(elf, &cursor);)
         if (strcmp(cursor.name, name) == 0)
             return (struct section){cursor.header.sh_addr, section_data(elf, &cursor.header)};
-    return (struct section){0};
+    return (struct section){};
 }
 
 void visit_symbol_table(struct span symbols, struct span names, elf_symbol_visitor *visit,

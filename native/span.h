@@ -13,7 +13,7 @@ struct span {
 static inline struct span span_from(struct span span, u64 offset)
 {
     return offset < span.size ? (struct span){span.bytes + offset, span.size - offset}
-                              : (struct span){0};
+                              : (struct span){};
 }
 
 static inline struct span span_part(struct span span, u64 offset, u64 size)
@@ -73,7 +73,7 @@ static inline bool span_take_signed_varint(struct span *rest, s64 *ret)
 static inline const char *span_text(struct span span, u64 offset)
 {
     span = span_from(span, offset);
-    return span.size && memchr(span.bytes, 0, span.size) ? (const char *)span.bytes : NULL;
+    return span.size && memchr(span.bytes, 0, span.size) ? (const char *)span.bytes : nullptr;
 }
 
 static inline bool span_starts_with(struct span span, const void *bytes, size_t size)

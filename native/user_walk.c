@@ -5,11 +5,11 @@ static struct user_walk *current;
 void user_walk_begin(struct user_walk *walk, const struct process_memory *memory,
                      const void *layout)
 {
-    walk->walk = (struct walk){0};
+    walk->walk = (struct walk){};
     walk->memory = memory;
     walk->layout = layout;
-    walk->rules = NULL;
-    walk->observer = NULL;
+    walk->rules = nullptr;
+    walk->observer = nullptr;
     current = walk;
 }
 

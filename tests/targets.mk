@@ -1,14 +1,14 @@
 # Tests, lint, the demo and benchmarks.
 
-# Debian's own, which sees Debian's python3-* packages.
-PYTHON ?= /usr/bin/python3
+PYTHON := tests/python
+PYTHON_PACKAGES := build/tools/python/.installed
 # For the targets that install packages and then build, unless -j was given.
 JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -O1
 UNIT_TESTS := $(patsubst tests/unit/%.c,build/unit/%,$(wildcard tests/unit/test_*.c))
 
-PYTEST = $(PYTHON) -B -m pytest $(if $(K),-k '$(K)')
+PYTEST = $(PYTHON) -m pytest $(if $(K),-k '$(K)')
 
 # Workloads count their own CPU time, so most tests can share the machine. A file's stay together.
 SIDE_BY_SIDE = -n $$(nproc) --dist loadfile
@@ -16,16 +16,23 @@ SIDE_BY_SIDE = -n $$(nproc) --dist loadfile
 # Installs the package groups $1, builds $2, and under sudo leaves build/ to the checkout's owner.
 define prepare
 tests/install-packages $1
-+$(MAKE) $(JOBS) all workloads $2
++$(MAKE) $(JOBS) all workloads $(if $(filter test,$1),python-packages) $2
 $(if $(SUDO_UID),find build -path build/cache -prune -o -exec chown -h --reference=. {} +)
 endef
 
 include tests/workloads/targets.mk
 
-.PHONY: root demo bench soak test test-unit test-e2e test-matrix test-kernels
+.PHONY: root python-packages demo bench soak test test-unit test-e2e test-matrix test-kernels
 
 root:
 	[ "$$(id -u)" = 0 ] || { echo "Profiling needs root: run sudo make $(MAKECMDGOALS)" >&2; exit 1; }
+
+python-packages: $(PYTHON_PACKAGES)
+$(PYTHON_PACKAGES): tests/requirements.txt
+	$(call say,PIP,$<)
+	python3.15 -m venv --clear $(@D)
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r $<
+	touch $@
 
 demo: root
 	$(call prepare,build demo)
@@ -45,7 +52,7 @@ test: root
 	$(MAKE) test-unit
 	$(MAKE) test-e2e
 
-test-e2e: root all workloads
+test-e2e: root all workloads python-packages
 	$(if $(K),$(PYTEST),$(PYTEST) $(SIDE_BY_SIDE) -m 'not alone' && $(PYTEST) -m alone)
 
 # See tests/matrix/__init__.py.

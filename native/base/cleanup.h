@@ -20,11 +20,11 @@
 #define CLEANUP(function) __attribute__((cleanup(function)))
 
 /* Hand over ownership: yields the value and empties the variable. */
-#define STEAL(pointer)                           \
-    ({                                           \
-        __typeof__(pointer) stolen_ = (pointer); \
-        (pointer) = NULL;                        \
-        stolen_;                                 \
+#define STEAL(pointer)                       \
+    ({                                       \
+        typeof(pointer) stolen_ = (pointer); \
+        (pointer) = nullptr;                 \
+        stolen_;                             \
     })
 
 static inline int steal_fd(int *fd)

@@ -19,7 +19,7 @@ void log_write_text(UNUSED enum log_level level, UNUSED const char *format, cons
     (void)fprintf(stderr, "%sstackweave: %s\n", log_erases_line ? "\r\033[K" : "", line);
 }
 
-static __typeof__(log_writer) writer_before;
+static typeof(log_writer) writer_before;
 static char *first_error;
 
 static void keep_error(enum log_level level, UNUSED const char *format, const char *line)

@@ -48,7 +48,7 @@ char *format_text(const char *format, ...)
     va_start(arguments, format);
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
-    return checked(length < 0 ? NULL : text);
+    return checked(length < 0 ? nullptr : text);
 }
 
 void *array_grown(void *items, size_t *capacity, size_t wanted, size_t item_size)
@@ -110,5 +110,5 @@ static int unmap_pages(struct dl_phdr_info *object, UNUSED size_t size, UNUSED v
 void memory_shed_start_up(void)
 {
     (void)malloc_trim(0);
-    (void)dl_iterate_phdr(unmap_pages, NULL);
+    (void)dl_iterate_phdr(unmap_pages, nullptr);
 }

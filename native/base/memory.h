@@ -6,7 +6,7 @@
 
 #include "native/base/types.h"
 
-_Noreturn void out_of_memory(void);
+[[noreturn]] void out_of_memory(void);
 
 /* Zeroed memory. */
 void *allocate(size_t size) __attribute__((malloc, returns_nonnull));
@@ -27,13 +27,13 @@ char *format_text(const char *format, ...) PRINTF(1) __attribute__((malloc, retu
 void *array_grown(void *items, size_t *capacity, size_t wanted, size_t item_size)
     __attribute__((returns_nonnull));
 
-#define ARRAY_RESERVE(array, wanted)                         \
-    ((array).items = (__typeof__((array).items))array_grown( \
-         (void *)(array).items, &(array).capacity, (wanted), sizeof(__typeof__(*(array).items))))
+#define ARRAY_RESERVE(array, wanted)                                                              \
+    ((array).items = (typeof((array).items))array_grown((void *)(array).items, &(array).capacity, \
+                                                        (wanted), sizeof(typeof(*(array).items))))
 #define ARRAY_PUSH(array, ...) \
     (ARRAY_RESERVE(array, (array).count + 1), (array).items[(array).count++] = (__VA_ARGS__))
-#define ARRAY_FOREACH(item, array)                           \
-    for (__typeof__(*(array).items) *(item) = (array).items; \
+#define ARRAY_FOREACH(item, array)                       \
+    for (typeof(*(array).items) *(item) = (array).items; \
          (item) && (item) < (array).items + (array).count; (item)++)
 #define ARRAY_FREE(array) (free((void *)(array).items), memset(&(array), 0, sizeof(array)))
 

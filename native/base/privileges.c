@@ -19,7 +19,7 @@ void privileges_forbid_core_dumps(void)
 
 static int become_nobody(void)
 {
-    if (setgroups(0, NULL) < 0 || setresgid(NOBODY, NOBODY, NOBODY) < 0 ||
+    if (setgroups(0, nullptr) < 0 || setresgid(NOBODY, NOBODY, NOBODY) < 0 ||
         setresuid(NOBODY, NOBODY, NOBODY) < 0)
         return log_error(-errno, "cannot switch to user %d: %m; grant CAP_SETUID and CAP_SETGID",
                          NOBODY);

@@ -71,7 +71,7 @@ static int allow_uploader(scmp_filter_ctx filter)
 
 int sandbox_enter(enum sandbox sandbox)
 {
-    struct rlimit heap = {0};
+    struct rlimit heap = {};
     (void)getrlimit(RLIMIT_DATA, &heap);
     heap.rlim_cur = heap.rlim_max = LESSER(heap.rlim_cur, HEAP_BYTES_MAX);
     int r = or_errno(setrlimit(RLIMIT_DATA, &heap));

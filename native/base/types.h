@@ -1,7 +1,6 @@
 /* Integer types and small macros. Freestanding, so the BPF program shares them. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 typedef __UINT8_TYPE__ u8;
@@ -24,7 +23,7 @@ typedef __INT64_TYPE__ s64;
 #define MIB (1024 * KIB)
 
 #define INLINE static inline __attribute__((always_inline))
-#define UNUSED __attribute__((unused))
+#define UNUSED [[maybe_unused]]
 #define PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
 /* Folds one more word into a hash. Either may be a plain address or number: they do not cancel. */

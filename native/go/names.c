@@ -14,7 +14,7 @@ static bool read_inlined_call(const struct go_function *function, u64 address,
     s32 index = go_value_at(function, function->inline_indexes, address);
     if (index < 0)
         return false;
-    *ret = (struct inlined_call){0};
+    *ret = (struct inlined_call){};
     if (function->table->format == GO_1_20)
         return span_read(function->inline_tree, (u64)index * 16 + 4, ret, sizeof(*ret));
     return span_read(function->inline_tree, (u64)index * 20 + 12, ret,
@@ -27,7 +27,7 @@ static void set_position(struct frame *frame, const struct go_function *function
     s32 file = go_value_at(function, function->files, address);
     s32 line = go_value_at(function, function->lines, address);
     u64 entry = ((u64)function->unit + (u64)file) * sizeof(u32);
-    frame->file = file < 0 ? NULL : span_text(table->files, span_u32(table->unit_files, entry));
+    frame->file = file < 0 ? nullptr : span_text(table->files, span_u32(table->unit_files, entry));
     frame->line = (u32)GREATER(line, 0);
 }
 
@@ -70,5 +70,5 @@ struct span go_release(struct module *module)
     struct span info = section_named(module_elf(module), ".go.buildinfo").data;
     struct span text = span_part(info, HEADER_BYTES + 1, span_u8(info, HEADER_BYTES));
     return span_starts_with(text, "go1", strlen("go1")) ? span_from(text, strlen("go"))
-                                                        : (struct span){0};
+                                                        : (struct span){};
 }

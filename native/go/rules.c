@@ -14,10 +14,10 @@ static bool is_one_of(const char *name, const char *const *names)
 {
     while (*names && strcmp(name, *names) != 0)
         names++;
-    return *names != NULL;
+    return *names != nullptr;
 }
 
-#define IS_ONE_OF(name, ...) is_one_of(name, (const char *const[]){__VA_ARGS__, NULL})
+#define IS_ONE_OF(name, ...) is_one_of(name, (const char *const[]){__VA_ARGS__, nullptr})
 
 /* Past mcall and morestack, the goroutine may already be running on another thread. */
 static bool is_root(const char *name)
@@ -80,7 +80,7 @@ static void add_plain_rules(const struct go_function *function, struct extent wa
 /* The `size`-byte operand that lies `distance` bytes from the start of `pattern`, or -1. */
 static s64 operand_near(struct span code, const char *pattern, s64 distance, size_t size)
 {
-    const u8 *found = code.size ? memmem(code.bytes, code.size, pattern, strlen(pattern)) : NULL;
+    const u8 *found = code.size ? memmem(code.bytes, code.size, pattern, strlen(pattern)) : nullptr;
     return found ? (s64)span_number(code, (u64)(found - code.bytes + distance), size) : -1;
 }
 

@@ -30,21 +30,21 @@ struct function_flags {
 
 static void *open_table(struct module *module)
 {
-    struct go_table table = {0};
-    return go_locate_table(module, &table) ? duplicate(&table, sizeof(table)) : NULL;
+    struct go_table table = {};
+    return go_locate_table(module, &table) ? duplicate(&table, sizeof(table)) : nullptr;
 }
 
 static const struct module_part table_part = {open_table, free};
 
 bool is_go_module(struct module *module)
 {
-    return module_part(module, &table_part) != NULL;
+    return module_part(module, &table_part) != nullptr;
 }
 
 struct go_values go_values_begin(const struct go_function *function, u32 table)
 {
     return (struct go_values){
-        .rest = table ? span_from(function->table->values, table) : (struct span){0},
+        .rest = table ? span_from(function->table->values, table) : (struct span){},
         .code = {0, function->code.start},
         .value = -1,
     };
@@ -93,7 +93,7 @@ static struct span inline_tree(const struct go_table *table, u64 funcdata_at)
         funcdata_at += funcdata_at % WORD_BYTES;
     u64 tree = span_number(table->functions, funcdata_at + FUNCDATA_INLINE_TREE * field_size(table),
                            field_size(table));
-    return tree == NO_FUNCDATA ? (struct span){0}
+    return tree == NO_FUNCDATA ? (struct span){}
                                : module_span(table->module, table->func_data + tree);
 }
 

@@ -13,7 +13,7 @@
 
 static struct build_id in_hex(struct span bytes)
 {
-    struct build_id id = {0};
+    struct build_id id = {};
     if (bytes.size <= BUILD_ID_BYTES_MAX)
         for (size_t i = 0; i < bytes.size; i++)
             (void)snprintf(id.hex + 2 * i, 3, "%02x", bytes.bytes[i]);
@@ -22,7 +22,7 @@ static struct build_id in_hex(struct span bytes)
 
 struct build_id build_id_of(Elf *elf)
 {
-    const void *bytes = NULL;
+    const void *bytes = nullptr;
     ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
     return in_hex((struct span){bytes, size > 0 ? (u64)size : 0});
 }
@@ -63,7 +63,7 @@ static bool try_file(const struct search *search, enum file_root root, const cha
                      struct debug_file *ret)
 {
     AUTO_FD int fd = search->opener->open(search->opener, root, path);
-    CLEANUP(close_elf) Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    CLEANUP(close_elf) Elf *elf = fd < 0 ? nullptr : elf_begin(fd, ELF_C_READ_MMAP, nullptr);
     if (!elf || !is_wanted(search, elf) || elf_cntl(elf, ELF_C_FDDONE) != 0)
         return false;
     *ret = (struct debug_file){.elf = STEAL(elf), .path = duplicate_text(path)};
@@ -81,7 +81,7 @@ static bool run_search(struct search *search, struct debug_file *ret)
 
 bool debug_file_is_of(int fd, const char *build_id)
 {
-    CLEANUP(close_elf) Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    CLEANUP(close_elf) Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, nullptr);
     return elf && gelf_getclass(elf) == ELFCLASS64 && strcmp(build_id_of(elf).hex, build_id) == 0 &&
            (section_named(elf, ".symtab").data.size || has_dwarf_section(elf, "info") ||
             has_dwarf_section(elf, "str"));
@@ -143,7 +143,7 @@ bool debug_file_inflate(Elf *elf, struct debug_file *ret)
     if (packed.size == 0 || lzma_stream_decoder(&stream, DECODER_BYTES_MAX, 0) != LZMA_OK)
         return false;
 
-    CLEANUP(buffer_done) struct buffer image = {0};
+    CLEANUP(buffer_done) struct buffer image = {};
     lzma_ret result = LZMA_OK;
     while (result == LZMA_OK && image.count < INFLATED_MAX) {
         ARRAY_RESERVE(image, image.count + 64 * KIB);
@@ -154,7 +154,7 @@ bool debug_file_inflate(Elf *elf, struct debug_file *ret)
     }
     if (result != LZMA_STREAM_END)
         return false;
-    *ret = (struct debug_file){elf_memory((char *)image.items, image.count), NULL, image};
-    image.items = NULL;
-    return ret->elf != NULL;
+    *ret = (struct debug_file){elf_memory((char *)image.items, image.count), nullptr, image};
+    image.items = nullptr;
+    return ret->elf != nullptr;
 }

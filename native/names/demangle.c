@@ -67,5 +67,5 @@ void name_from_symbol(struct frame *frame, const char *symbol, struct function_n
     struct demangled into = {.text = room->name};
     bool mangled = demangle(plain, &into);
     frame->name = mangled ? room->name : room->symbol;
-    frame->signature = mangled ? room->symbol : NULL;
+    frame->signature = mangled ? room->symbol : nullptr;
 }

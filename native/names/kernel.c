@@ -81,7 +81,7 @@ static void name_or_not(char *line, bool addresses_are_shown, struct frame_sink 
 
 void symbols_name_printed(const char *printed, struct frame_sink *sink)
 {
-    AUTO_FREE char *line = text_starts_with(printed, "0x") ? NULL : format_text("t %s", printed);
+    AUTO_FREE char *line = text_starts_with(printed, "0x") ? nullptr : format_text("t %s", printed);
     name_or_not(line, true, sink, 0);
 }
 
@@ -94,12 +94,12 @@ void symbols_name_kernel(int kallsyms_fd, const u64 *addresses, size_t count,
         close_fd(&kallsyms_fd);
     bool shown = list && find_nearest(list, (struct addresses){addresses, count}, nearest);
 
-    const struct nearest *symbol = NULL;
+    const struct nearest *symbol = nullptr;
     for (size_t i = 0; i < count; i++) {
         if (nearest[i].line)
             symbol = &nearest[i];
         bool near = symbol && addresses[i] - symbol->address < FUNCTION_BYTES_MAX;
-        AUTO_FREE char *line = near ? duplicate_text(symbol->line) : NULL;
+        AUTO_FREE char *line = near ? duplicate_text(symbol->line) : nullptr;
         name_or_not(line, shown, sink, i);
     }
     for (size_t i = 0; i < count; i++)

@@ -19,13 +19,13 @@ static bool find_slot(struct module *module, u64 address, u64 *ret)
 
 bool plt_find_stub(struct module *module, u64 address, struct module_import *ret)
 {
-    for (struct section_cursor cursor = {0}; next_section(module_elf(module), &cursor);) {
+    for (struct section_cursor cursor = {}; next_section(module_elf(module), &cursor);) {
         u64 offset = address - cursor.header.sh_addr;
         if (offset >= cursor.header.sh_size ||
             (!text_starts_with(cursor.name, ".plt") && strcmp(cursor.name, ".iplt") != 0))
             continue;
         u64 slot;
-        *ret = (struct module_import){0};
+        *ret = (struct module_import){};
         if (find_slot(module, address - offset % SHORT_STUB_BYTES, &slot) ||
             find_slot(module, address - offset % STUB_BYTES, &slot))
             (void)module_import_at(module, slot, ret);

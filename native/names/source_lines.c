@@ -28,7 +28,8 @@ struct source_lines {
 };
 
 static const char *const needed_sections[] = {
-    "info", "abbrev", "line", "line_str", "str", "str_offsets", "addr", "ranges", "rnglists", NULL,
+    "info",        "abbrev", "line",   "line_str", "str",
+    "str_offsets", "addr",   "ranges", "rnglists", nullptr,
 };
 
 static void note_scope(struct place *place, Dwarf_Die *die, int tag)
@@ -124,7 +125,7 @@ static bool attach_shared_file(struct source_lines *lines, const char *path,
     lines->shared = open_dwarf(lines->shared_file.elf, needed_sections);
     if (lines->shared)
         dwarf_setalt(lines->dwarf, lines->shared);
-    return lines->shared != NULL;
+    return lines->shared != nullptr;
 }
 
 /* What has been read of a file counts as our memory until then. `elf` must be mapped from one. */
@@ -139,19 +140,19 @@ struct source_lines *source_lines_find(Elf *elf, const char *path, struct addres
                                        struct debug_file_opener *opener)
 {
     if (!has_dwarf_section(elf, "info"))
-        return NULL;
+        return nullptr;
     struct source_lines *lines = NEW(struct source_lines);
     lines->addresses = addresses;
     lines->places = allocate(addresses.count * sizeof(*lines->places));
     lines->dwarf = open_dwarf(elf, needed_sections);
     if (!lines->dwarf || !attach_shared_file(lines, path, opener)) {
         source_lines_free(lines);
-        return NULL;
+        return nullptr;
     }
     Dwarf_Die unit;
     u64 stretch = 0;
-    for (Dwarf_CU *at = NULL;
-         dwarf_get_units(lines->dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;) {
+    for (Dwarf_CU *at = nullptr;
+         dwarf_get_units(lines->dwarf, at, &at, nullptr, nullptr, &unit, nullptr) == 0;) {
         if (!unit.addr)
             continue;
         if (claim_addresses(lines, &unit, DW_TAG_compile_unit))
@@ -180,7 +181,7 @@ static const char *text_of(Dwarf_Die *die, unsigned name)
 {
     Dwarf_Attribute attribute;
     const char *text = dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-    return text && *text ? text : NULL;
+    return text && *text ? text : nullptr;
 }
 
 static u32 number_of(Dwarf_Die *die, unsigned name)
@@ -202,7 +203,7 @@ static const char *symbol_of(Dwarf_Die *die)
 const char *source_lines_function(struct source_lines *lines, size_t index)
 {
     if (!lines || lines->places[index].scopes.count == 0)
-        return NULL;
+        return nullptr;
     return symbol_of(&lines->places[index].scopes.items[0]);
 }
 
@@ -211,14 +212,14 @@ static const char *calling_file(Dwarf_Die *unit, Dwarf_Die *call)
     Dwarf_Files *files;
     size_t count;
     if (!dwarf_hasattr(call, DW_AT_call_file) || dwarf_getsrcfiles(unit, &files, &count) != 0)
-        return NULL;
-    return dwarf_filesrc(files, number_of(call, DW_AT_call_file), NULL, NULL);
+        return nullptr;
+    return dwarf_filesrc(files, number_of(call, DW_AT_call_file), nullptr, nullptr);
 }
 
 static char *full_path(Dwarf_Die *unit, const char *file)
 {
     if (!file)
-        return NULL;
+        return nullptr;
     const char *folder = text_of(unit, DW_AT_comp_dir);
     if (file[0] == '/' || !folder || folder[0] != '/')
         return duplicate_text(file);
@@ -234,12 +235,12 @@ void source_lines_emit(struct source_lines *lines, size_t index, const struct fr
     }
     struct place *place = &lines->places[index];
     Dwarf_Line *row = dwarf_getsrc_die(&place->unit, lines->addresses.items[index]);
-    const char *file = dwarf_linesrc(row, NULL, NULL);
+    const char *file = dwarf_linesrc(row, nullptr, nullptr);
     int line = 0;
     (void)dwarf_lineno(row, &line);
 
     for (size_t depth = GREATER(place->scopes.count, 1); depth-- > 0;) {
-        Dwarf_Die *scope = place->scopes.count ? &place->scopes.items[depth] : NULL;
+        Dwarf_Die *scope = place->scopes.count ? &place->scopes.items[depth] : nullptr;
         AUTO_FREE char *path = full_path(&place->unit, file);
         struct function_name room;
         struct frame frame = *function;
@@ -249,7 +250,7 @@ void source_lines_emit(struct source_lines *lines, size_t index, const struct fr
         if (depth > 0) {
             name_from_symbol(&frame, symbol_of(scope) ?: "[inlined]", &room);
             frame.inlined = true;
-            frame.note = NULL;
+            frame.note = nullptr;
             file = calling_file(&place->unit, scope);
             line = (int)number_of(scope, DW_AT_call_line);
         }

@@ -59,7 +59,7 @@ static void offer_symbols(struct batch *batch, struct symbol_matches *matches)
 static void read_tables(struct batch *batch, bool may_read_dwarf, struct debug_file_opener *opener)
 {
     struct addresses addresses = {batch->addresses.items, batch->addresses.count};
-    batch->elf = elf_begin(module_fd(batch->module), ELF_C_READ_MMAP, NULL);
+    batch->elf = elf_begin(module_fd(batch->module), ELF_C_READ_MMAP, nullptr);
     bool has_debug_file = !has_dwarf_section(batch->elf, "info") &&
                           debug_file_find(batch->module, opener, &batch->debug_file);
     if (may_read_dwarf && has_debug_file)
@@ -75,9 +75,9 @@ static void read_tables(struct batch *batch, bool may_read_dwarf, struct debug_f
 /* An IFUNC's symbol is at its resolver. */
 static const char *symbol_at(struct batch *batch, u64 address)
 {
-    struct symbol_match match = {0};
+    struct symbol_match match = {};
     offer_symbols(batch, &(struct symbol_matches){.addresses = {&address, 1}, .items = &match});
-    return match.covering.address == address ? match.covering.name : NULL;
+    return match.covering.address == address ? match.covering.name : nullptr;
 }
 
 static const char *implemented_export(struct batch *batch, size_t index)
@@ -97,10 +97,11 @@ static const char *unsized_symbol(struct batch *batch, size_t index)
 {
     const struct matched_symbol *nearest = &batch->matches.items[index].nearest;
     if (!nearest->name || nearest->size)
-        return NULL;
+        return nullptr;
     struct extent range;
     bool has_cfi = cfi_find_function(batch->module, batch->addresses.items[index], &range);
-    return (has_cfi || batch->has_symtab) && nearest->address >= range.start ? nearest->name : NULL;
+    return (has_cfi || batch->has_symtab) && nearest->address >= range.start ? nearest->name
+                                                                             : nullptr;
 }
 
 static struct frame frame_at(const struct batch *batch, u64 address)
@@ -108,7 +109,7 @@ static struct frame frame_at(const struct batch *batch, u64 address)
     return (struct frame){
         .kind = FRAME_NATIVE,
         .module = module_path(batch->module),
-        .build_id = *batch->build_id.hex ? batch->build_id.hex : NULL,
+        .build_id = *batch->build_id.hex ? batch->build_id.hex : nullptr,
         .address = address,
     };
 }
@@ -206,7 +207,7 @@ static void add_offset(struct batch *batch, size_t index, u64 file_offset)
 enum name_source symbols_source(struct module *module, struct debug_file_opener *opener)
 {
     CLEANUP(batch_done) struct batch batch = {.module = module};
-    Elf *elf = batch.elf = elf_begin(module_fd(module), ELF_C_READ_MMAP, NULL);
+    Elf *elf = batch.elf = elf_begin(module_fd(module), ELF_C_READ_MMAP, nullptr);
     if (is_go_module(module))
         return NAMES_GO_TABLE;
     if (has_dwarf_section(elf, "info"))
@@ -229,5 +230,5 @@ bool symbols_name(struct module *module, const u64 *file_offsets, size_t count, 
         read_tables(&batch, may_read_dwarf, opener);
     for (size_t i = 0; i < batch.addresses.count; i++)
         emit_frames(&batch, i);
-    return batch.lines != NULL;
+    return batch.lines != nullptr;
 }

@@ -23,10 +23,10 @@ static void *open_debug_frame(struct module *module)
 {
     /* Go's .debug_frame only repeats its own table. */
     if (!has_dwarf_section(module_elf(module), "frame") || is_go_module(module))
-        return NULL;
-    static const char *const needed[] = {"frame", NULL};
+        return nullptr;
+    static const char *const needed[] = {"frame", nullptr};
     struct table *table = NEW(struct table);
-    table->elf = elf_begin(module_fd(module), ELF_C_READ_MMAP, NULL);
+    table->elf = elf_begin(module_fd(module), ELF_C_READ_MMAP, nullptr);
     table->dwarf = open_dwarf(table->elf, needed);
     if (table->dwarf) {
         struct section section = {.data = inflated_dwarf_section(table->elf, "frame")};

@@ -32,7 +32,7 @@ static u8 address_encoding(const Dwarf_CIE *cie)
 
 static struct span span_between(const u8 *start, const u8 *end)
 {
-    return start < end ? (struct span){start, (u64)(end - start)} : (struct span){0};
+    return start < end ? (struct span){start, (u64)(end - start)} : (struct span){};
 }
 
 /* The entry at `offset`. Its code is empty if it describes none. */
@@ -42,7 +42,7 @@ static struct fde read_fde(const struct fde_index *index, u64 offset)
     Dwarf_CFI_Entry common;
     if (!read_entry(index, offset, &entry) || dwarf_cfi_cie_p(&entry) ||
         !read_entry(index, entry.fde.CIE_pointer, &common) || !dwarf_cfi_cie_p(&common))
-        return (struct fde){0};
+        return (struct fde){};
 
     const Dwarf_CIE *cie = &common.cie;
     u8 encoding = address_encoding(cie);
@@ -57,7 +57,7 @@ static struct fde read_fde(const struct fde_index *index, u64 offset)
     u64 augmentation_size = 0;
     /* The linker moves the entries of discarded functions to address 0. */
     if (!start || (*cie->augmentation == 'z' && !span_take_varint(&rest, &augmentation_size)))
-        return (struct fde){0};
+        return (struct fde){};
     return (struct fde){
         .code = {start, start + size},
         .shared_instructions =
@@ -66,7 +66,7 @@ static struct fde read_fde(const struct fde_index *index, u64 offset)
         .code_unit = cie->code_alignment_factor,
         .data_unit = cie->data_alignment_factor,
         .return_column = cie->return_address_register,
-        .is_signal_frame = strchr(cie->augmentation, 'S') != NULL,
+        .is_signal_frame = strchr(cie->augmentation, 'S') != nullptr,
     };
 }
 
@@ -134,7 +134,7 @@ bool fde_index_find(const struct fde_index *index, u64 address, struct fde *ret)
         else
             high = middle;
     }
-    *ret = next ? read_fde(index, place_of(index, next - 1).offset) : (struct fde){0};
+    *ret = next ? read_fde(index, place_of(index, next - 1).offset) : (struct fde){};
     if (ret->code.start <= address && address < ret->code.end)
         return true;
     ret->code = (struct extent){LESSER(ret->code.end, address),

@@ -47,7 +47,7 @@ static void add_code_rules(struct module *module, struct extent range, struct ru
     while (range.start < range.end) {
         struct span code = span_part(module_span(module, at), 0, range.end - at + length);
         const u8 *found =
-            code.size ? memmem(code.bytes, code.size, signal_trampoline, length) : NULL;
+            code.size ? memmem(code.bytes, code.size, signal_trampoline, length) : nullptr;
         if (!found)
             break;
         at += (u64)(found - code.bytes);

@@ -330,7 +330,7 @@ int command_agent(const struct settings *given)
     log_threshold = agent.settings.verbose ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO;
     agent_logs_use(agent.settings.json_logs);
     (void)uname(&agent.system);
-    agent.cloud = profile_new(&(struct profile_times){0});
+    agent.cloud = profile_new(&(struct profile_times){});
 
     int r = run(&agent);
     supervisor_free(STEAL(agent.supervisor));

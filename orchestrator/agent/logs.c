@@ -32,8 +32,8 @@ static void write_json(enum log_level level, const char *line)
 {
     static const char *const levels[] = {"error", "info", "debug"};
     char time_text[sizeof("2000-01-01T00:00:00Z")];
-    time_t now = time(NULL);
-    (void)strftime(time_text, sizeof(time_text), "%FT%TZ", gmtime_r(&now, &(struct tm){0}));
+    time_t now = time(nullptr);
+    (void)strftime(time_text, sizeof(time_text), "%FT%TZ", gmtime_r(&now, &(struct tm){}));
     json_auto_t *entry =
         json_pack("{ssssss}", "time", time_text, "level", levels[level], "message", line);
     AUTO_FREE char *text = json_dumps(entry, JSON_COMPACT);

@@ -1,6 +1,4 @@
 /* The logs of a service that runs for months: limited in rate, and text or JSON. */
 #pragma once
 
-#include <stdbool.h>
-
 void agent_logs_use(bool json);

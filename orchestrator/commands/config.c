@@ -16,8 +16,8 @@ int command_config(const struct settings *given)
     if (checks && !named.config)
         named.config = DEFAULT_CONFIG_FILE;
 
-    CLEANUP(buffer_done) struct buffer text = {0};
-    CLEANUP(settings_done) struct settings settings = {0};
+    CLEANUP(buffer_done) struct buffer text = {};
+    CLEANUP(settings_done) struct settings settings = {};
     if (config_load(&named, &text, &settings) < 0)
         return EXIT_FAILURE;
     if (checks)

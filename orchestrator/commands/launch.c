@@ -12,7 +12,7 @@
 #define STATUS_NOT_FOUND 127
 #define STATUS_SIGNALLED 128
 
-static _Noreturn void run_when_released(int gate, char **command)
+[[noreturn]] static void run_when_released(int gate, char **command)
 {
     char byte;
     if (read(gate, &byte, 1) != 1)
@@ -59,7 +59,7 @@ int launch_release(struct launch *launch)
 bool launch_wait(struct launch *launch, int options)
 {
     /* A stop by the ptrace sampler is reported here too, and must be left to that. */
-    siginfo_t news = {0};
+    siginfo_t news = {};
     int status;
     if (launch->pid && waitid(P_PID, (id_t)launch->pid, &news, WEXITED | WNOWAIT | options) == 0 &&
         news.si_pid && news.si_code != CLD_TRAPPED &&

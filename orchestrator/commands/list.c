@@ -13,5 +13,5 @@ const struct command commands[] = {
     {"top", FOR_TOP, command_top, "", "Show the hottest functions, live."},
     {"doctor", FOR_DOCTOR, command_doctor, "",
      "Say what works on this host or process, what does not, and the fix."},
-    {0},
+    {},
 };

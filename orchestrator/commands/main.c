@@ -28,7 +28,7 @@ static void print_help(const struct command *command)
 
 static int run(const struct command *command, int argc, char **argv)
 {
-    CLEANUP(settings_done) struct settings settings = {0};
+    CLEANUP(settings_done) struct settings settings = {};
     if (options_parse(command->flag, argc, argv, &settings) < 0)
         return EXIT_USAGE;
     if (settings.help) {

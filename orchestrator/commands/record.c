@@ -119,7 +119,8 @@ static int watch_time(struct recording *recording)
 static int check_arguments(struct recording *recording)
 {
     const struct settings *settings = recording->settings;
-    if ((settings->pids.count > 0) + (settings->cgroup != NULL) + (settings->operands[0] != NULL) >
+    if ((settings->pids.count > 0) + (settings->cgroup != nullptr) +
+            (settings->operands[0] != nullptr) >
         1)
         return log_error(-EINVAL,
                          "--pid, --cgroup and a command exclude each other; give only one");
@@ -128,7 +129,7 @@ static int check_arguments(struct recording *recording)
     int r = settings->upload ? upload_check_url(settings->upload) : 0;
     for (size_t i = 0; r == 0 && i < GREATER(settings->outputs.count, 1); i++) {
         struct output *output;
-        r = output_open(settings->outputs.count ? settings->outputs.items[i] : NULL, &output);
+        r = output_open(settings->outputs.count ? settings->outputs.items[i] : nullptr, &output);
         if (r == 0)
             ARRAY_PUSH(recording->outputs, output);
     }

@@ -21,7 +21,7 @@ int signals_watch(struct watch *watch)
     sigset_t signals = watched_signals();
     (void)signal(SIGCHLD, SIG_DFL); /* were it ignored, there would be no exit status */
     (void)signal(SIGPIPE, SIG_IGN);
-    (void)sigprocmask(SIG_BLOCK, &signals, NULL);
+    (void)sigprocmask(SIG_BLOCK, &signals, nullptr);
     watch->fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
     int r = or_errno(watch->fd);
     if (r >= 0)
@@ -37,7 +37,7 @@ bool signals_take(const struct watch *watch, struct signalfd_siginfo *ret)
 void signals_release(void)
 {
     sigset_t signals = watched_signals();
-    while (sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0) {
+    while (sigtimedwait(&signals, nullptr, &(struct timespec){}) > 0) {
     }
-    (void)sigprocmask(SIG_UNBLOCK, &signals, NULL);
+    (void)sigprocmask(SIG_UNBLOCK, &signals, nullptr);
 }

@@ -40,7 +40,7 @@ static void print_snapshot(struct top *top, const struct profile *profile)
 {
     char now[sizeof("23:59:59")];
     time_t end = (time_t)((profile->times.start + profile->times.duration) / SECOND);
-    (void)strftime(now, sizeof(now), "%T", localtime_r(&end, &(struct tm){0}));
+    (void)strftime(now, sizeof(now), "%T", localtime_r(&end, &(struct tm){}));
     AUTO_FREE char *headline = listing_headline(profile, top->sampling.off_cpu);
     (void)printf("%s  %s\n", now, headline);
     summary_print(profile, SNAPSHOT_ROWS, stdout);

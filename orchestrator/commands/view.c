@@ -49,7 +49,8 @@ static int check_arguments(struct viewing *viewing)
                          "--since must be earlier than --until, as in --since 2h --until 1h");
     for (size_t i = 0; i < GREATER(settings->outputs.count, 1); i++) {
         struct output *output;
-        int r = output_open(settings->outputs.count ? settings->outputs.items[i] : NULL, &output);
+        int r =
+            output_open(settings->outputs.count ? settings->outputs.items[i] : nullptr, &output);
         if (r < 0)
             return r;
         ARRAY_PUSH(viewing->outputs, output);
@@ -71,7 +72,7 @@ static struct history_query query_of(const struct settings *settings)
 static int add_input(struct viewing *viewing, const char *path, const struct history_query *query,
                      const char *side)
 {
-    AUTO(profile) *part = NULL;
+    AUTO(profile) *part = nullptr;
     int r = is_folder(path) ? history_read(path, query, &part) : input_read_file(path, &part);
     if (r < 0)
         return r;
@@ -132,7 +133,7 @@ int command_view(const struct settings *settings)
         return r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
     struct history_query query = query_of(settings);
     for (char *const *input = settings->operands; *input; input++)
-        if (add_input(&viewing, *input, &query, NULL) < 0)
+        if (add_input(&viewing, *input, &query, nullptr) < 0)
             return EXIT_FAILURE;
     return deliver(&viewing);
 }

@@ -72,7 +72,7 @@ static size_t edit_distance(const char *a, const char *b)
 
 static const struct option_row *nearest_key(const struct option_row *rows, const char *key)
 {
-    const struct option_row *nearest = NULL;
+    const struct option_row *nearest = nullptr;
     size_t least = SIZE_MAX;
     for (const struct option_row *row = rows; row->name; row++) {
         /* `token` is nearer to `token-file` than to `tenant`. */
@@ -105,8 +105,8 @@ static int refuse_key(const struct reading *reading, const char *key, const char
 static int end_section(const struct reading *reading)
 {
     const char *problem =
-        reading->rows == destination_rows ? destination_problem(reading->base) : NULL;
-    const struct rule *rule = reading->rows == rule_rows ? reading->base : NULL;
+        reading->rows == destination_rows ? destination_problem(reading->base) : nullptr;
+    const struct rule *rule = reading->rows == rule_rows ? reading->base : nullptr;
     if (rule && !rule->profiling && !rule->service && rule->labels.count == 0)
         problem = "it does nothing; set profile, service or label";
     return problem ? REFUSE(reading, reading->heading_line, "[%s]: %s", reading->section, problem)
@@ -210,7 +210,7 @@ static char *next_line(char *line, int room, void *context)
     struct reading *reading = context;
     size_t left = reading->text->count - reading->at;
     if (left == 0)
-        return NULL;
+        return nullptr;
     const u8 *start = reading->text->items + reading->at;
     const u8 *newline = memchr(start, '\n', left);
     size_t length = newline ? (size_t)(newline - start) + 1 : left;
@@ -224,7 +224,7 @@ static char *next_line(char *line, int room, void *context)
         reading->error =
             REFUSE(reading, reading->line, "lines end in CR alone; save with LF or CRLF");
     if (reading->error < 0)
-        return NULL;
+        return nullptr;
 
     memcpy(line, start, length);
     line[length] = '\0';
@@ -233,7 +233,7 @@ static char *next_line(char *line, int room, void *context)
         reading->starts_section = true;
         reading->heading_line = reading->line;
     }
-    return reading->error < 0 ? NULL : line;
+    return reading->error < 0 ? nullptr : line;
 }
 
 static int apply(struct settings *settings, const char *name, const struct buffer *text,
@@ -262,7 +262,7 @@ static int apply(struct settings *settings, const char *name, const struct buffe
 int config_resolve(const struct settings *given, const struct buffer *file,
                    const struct buffer *remote, struct settings *ret)
 {
-    CLEANUP(settings_done) struct settings settings = {0};
+    CLEANUP(settings_done) struct settings settings = {};
     int r = options_parse(FOR_AGENT, given->argc, given->argv, &settings);
     settings.config = given->config;
     if (r == 0)
@@ -277,7 +277,7 @@ int config_resolve(const struct settings *given, const struct buffer *file,
     settings.delivery.destinations = settings.destinations.items;
     settings.delivery.destination_count = settings.destinations.count;
     *ret = settings;
-    settings = (struct settings){0};
+    settings = (struct settings){};
     return 0;
 }
 
@@ -286,7 +286,7 @@ int config_load(const struct settings *given, struct buffer *text, struct settin
     int r = config_file_read(config_file_path(given), text);
     if (r < 0)
         return config_file_log_error(r, config_file_path(given));
-    return config_resolve(given, text, &(struct buffer){0}, ret);
+    return config_resolve(given, text, &(struct buffer){}, ret);
 }
 
 static void print_value(const struct given_value *value, FILE *stream)
@@ -311,7 +311,7 @@ void config_print(const struct settings *settings, FILE *stream)
                 row->commands & FOR_AGENT && !(row->traits & OPTION_NO_KEY))
                 print_value(value, stream);
 
-    const char *section = NULL;
+    const char *section = nullptr;
     ARRAY_FOREACH(value, settings->given) {
         if (value->section && value->section != section)
             (void)fprintf(stream, "\n[%s]\n", section = value->section);

@@ -52,7 +52,7 @@ int option_set(struct settings *settings, const struct option_row *row, const ch
     /* Host labels add up from all sources. */
     if (*winner == source || row->parse == parse_label)
         return option_store(settings, row, settings, value, place);
-    CLEANUP(settings_done) struct settings only_checked = {0};
+    CLEANUP(settings_done) struct settings only_checked = {};
     return option_store(&only_checked, row, &only_checked, value, place);
 }
 
@@ -61,7 +61,7 @@ static int apply_variable(const struct option_row *row, struct settings *setting
     AUTO_FREE char *name = format_text("STACKWEAVE_%s", row->name);
     for (char *at = name; *at; at++)
         *at = (char)(*at == '-' ? '_' : toupper(*at));
-    const char *text = row->traits & OPTION_NO_VARIABLE ? NULL : getenv(name);
+    const char *text = row->traits & OPTION_NO_VARIABLE ? nullptr : getenv(name);
     if (!text || !*text || (settings->sources[row - option_rows] && row->parse != parse_label))
         return 0;
     return option_set(settings, row, text, SOURCE_VARIABLE, name);
@@ -97,12 +97,12 @@ static int apply_flag(struct settings *settings, int code)
 
 static int parse_flags(struct settings *settings, int argc, char **argv)
 {
-    struct option longs[OPTIONS_MAX] = {0};
+    struct option longs[OPTIONS_MAX] = {};
     char shorts[2 * OPTIONS_MAX + 3] = "+:";
     size_t count = 0, length = strlen(shorts);
     FOR_EACH_ROW(row, settings->command)
     {
-        longs[count++] = (struct option){row->name, row->value != NULL, NULL, code_of(row)};
+        longs[count++] = (struct option){row->name, row->value != nullptr, nullptr, code_of(row)};
         if (row->letter)
             shorts[length++] = row->letter;
         if (row->letter && row->value)
@@ -112,7 +112,7 @@ static int parse_flags(struct settings *settings, int argc, char **argv)
     /* Only a command to run ends the options at its first word. */
     const char *letters = settings->command == FOR_RECORD ? shorts : shorts + 1;
     optind = 0;
-    for (int code; (code = getopt_long(argc, argv, letters, longs, NULL)) != -1;) {
+    for (int code; (code = getopt_long(argc, argv, letters, longs, nullptr)) != -1;) {
         int r = apply_flag(settings, code);
         if (r < 0)
             return r;

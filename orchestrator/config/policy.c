@@ -21,7 +21,8 @@ static bool matches(const char *patterns, const char *fact, int flags)
         return !patterns;
     AUTO_FREE char *copy = duplicate_text(patterns);
     char *rest;
-    for (const char *each = strtok_r(copy, ", ", &rest); each; each = strtok_r(NULL, ", ", &rest))
+    for (const char *each = strtok_r(copy, ", ", &rest); each;
+         each = strtok_r(nullptr, ", ", &rest))
         if (fnmatch(each, fact, flags) == 0)
             return true;
     return false;
@@ -52,13 +53,13 @@ static bool matches_process(const struct rule *rule, char *const *facts, enum ru
     const char *unit = facts[FACT_UNIT];
     AUTO_FREE char *bare_unit =
         unit ? format_text("%.*s", (int)(strrchr(unit, '.') ? strrchr(unit, '.') - unit : 0), unit)
-             : NULL;
+             : nullptr;
     return matches(rule->match_namespace, facts[FACT_NAMESPACE], 0) &&
            matches(rule->match_pod, facts[FACT_POD], 0) &&
            matches(rule->match_container, facts[FACT_CONTAINER], 0) &&
            (matches(rule->match_unit, unit, 0) || matches(rule->match_unit, bare_unit, 0)) &&
            (matches(rule->match_executable, path, 0) ||
-            matches(rule->match_executable, path ? text_file_name(path) : NULL, 0)) &&
+            matches(rule->match_executable, path ? text_file_name(path) : nullptr, 0)) &&
            matches(rule->match_runtime, runtime_facts[runtime].folder, FNM_CASEFOLD);
 }
 
@@ -90,7 +91,7 @@ static struct ruling apply_rules(const struct policy *policy, char *const *facts
                                  enum runtime_id runtime, struct buffer *labels)
 {
     const struct settings *settings = policy->settings;
-    struct ruling ruling = {0};
+    struct ruling ruling = {};
     for (size_t i = settings->rules.count; i-- > 0;) {
         const struct rule *rule = &settings->rules.items[i];
         if (!matches_host(policy, rule))
@@ -113,8 +114,8 @@ bool policy_decide(const struct policy *policy, const struct candidate *candidat
     static const struct workload unknown;
     const struct workload *workload = candidate->workload ? candidate->workload : &unknown;
     char *const *facts = workload->facts;
-    CLEANUP(buffer_done) struct buffer of_rules = {0};
-    struct ruling ruling = {0};
+    CLEANUP(buffer_done) struct buffer of_rules = {};
+    struct ruling ruling = {};
     if (policy->settings)
         ruling = apply_rules(policy, facts, candidate->runtime, &of_rules);
 

@@ -23,25 +23,25 @@ struct unit {
 const char *parse_text(const char *text, void *field)
 {
     *(const char **)field = text;
-    return *text ? NULL : "a value";
+    return *text ? nullptr : "a value";
 }
 
 const char *parse_texts(const char *text, void *field)
 {
     ARRAY_PUSH(*(struct text_list *)field, text);
-    return *text ? NULL : "a value";
+    return *text ? nullptr : "a value";
 }
 
 const char *parse_path(const char *text, void *field)
 {
     *(const char **)field = text;
-    return *text == '/' ? NULL : "a path that starts with /";
+    return *text == '/' ? nullptr : "a path that starts with /";
 }
 
 const char *parse_url(const char *text, void *field)
 {
     *(const char **)field = text;
-    return url_problem(text) ? "one URL, such as https://HOST or http://HOST:8002" : NULL;
+    return url_problem(text) ? "one URL, such as https://HOST or http://HOST:8002" : nullptr;
 }
 
 const char *parse_https_url(const char *text, void *field)
@@ -49,7 +49,7 @@ const char *parse_https_url(const char *text, void *field)
     *(const char **)field = text;
     const char *host =
         strncasecmp(text, "https://", strlen("https://")) ? "" : text + strlen("https://");
-    return *host && host[strcspn(host, "/@")] != '@' ? NULL
+    return *host && host[strcspn(host, "/@")] != '@' ? nullptr
                                                      : "an https:// URL with no password in it";
 }
 
@@ -69,7 +69,7 @@ const char *parse_address(const char *text, void *field)
     *(const char **)field = text;
     return colon && colon > text && !strchr(text, '/') &&
                    read_whole_number(colon + 1, "", 1, 65535, &port)
-               ? NULL
+               ? nullptr
                : "ADDRESS:PORT, such as 127.0.0.1:9464";
 }
 
@@ -82,7 +82,7 @@ const char *parse_label(const char *text, void *field)
     if (length == 0 || isdigit((u8)*text) || strncmp(text, "__", 2) == 0 || *rest != '=' ||
         !rest[1])
         return "NAME=VALUE, with a name of letters, digits and _";
-    return labels->count <= LABELS_MAX ? NULL : "at most 12 labels";
+    return labels->count <= LABELS_MAX ? nullptr : "at most 12 labels";
 }
 
 const char *parse_runtimes(const char *text, void *field)
@@ -95,21 +95,22 @@ const char *parse_runtimes(const char *text, void *field)
     *(const char **)field = text;
     AUTO_FREE char *copy = duplicate_text(text);
     char *rest;
-    for (const char *name = strtok_r(copy, ", ", &rest); name; name = strtok_r(NULL, ", ", &rest)) {
+    for (const char *name = strtok_r(copy, ", ", &rest); name;
+         name = strtok_r(nullptr, ", ", &rest)) {
         size_t i = 0;
         while (i < RUNTIME_COUNT && fnmatch(name, runtime_facts[i].folder, FNM_CASEFOLD) != 0)
             i++;
         if (i == RUNTIME_COUNT)
             return wanted;
     }
-    return *text ? NULL : wanted;
+    return *text ? nullptr : wanted;
 }
 
 const char *parse_sampler(const char *text, void *field)
 {
     *(const char **)field = text;
     return fnmatch("@(auto|bpf|perf|ptrace)", text, FNM_EXTMATCH | FNM_CASEFOLD) == 0
-               ? NULL
+               ? nullptr
                : "auto, bpf, perf or ptrace";
 }
 
@@ -119,20 +120,21 @@ const char *parse_switch(const char *text, void *field)
     for (size_t i = 0; i < LENGTH(words); i++)
         if (strcasecmp(text, words[i]) == 0) {
             *(bool *)field = i % 2;
-            return NULL;
+            return nullptr;
         }
     return "on or off";
 }
 
 const char *parse_auto(const char *text, void *field)
 {
-    return parse_switch(strcasecmp(text, "auto") == 0 ? "on" : text, field) ? "auto or off" : NULL;
+    return parse_switch(strcasecmp(text, "auto") == 0 ? "on" : text, field) ? "auto or off"
+                                                                            : nullptr;
 }
 
 const char *parse_log_format(const char *text, void *field)
 {
     *(bool *)field = strcasecmp(text, "json") == 0;
-    return *(bool *)field || strcasecmp(text, "text") == 0 ? NULL : "text or json";
+    return *(bool *)field || strcasecmp(text, "text") == 0 ? nullptr : "text or json";
 }
 
 const char *parse_profiling(const char *text, void *field)
@@ -144,7 +146,7 @@ const char *parse_profiling(const char *text, void *field)
         *(enum profiling *)field = on ? PROFILING_ON : PROFILING_OFF;
     else
         return "on, off or opt-in";
-    return NULL;
+    return nullptr;
 }
 
 /* `units` ends with a NULL name. */
@@ -165,7 +167,7 @@ static bool read_time(const char *text, u64 least, u64 most, u64 *ret)
 {
     static const struct unit units[] = {
         {"", SECOND},         {"ms", MILLISECOND},  {"s", SECOND}, {"m", 60 * SECOND},
-        {"min", 60 * SECOND}, {"h", 3600 * SECOND}, {"d", DAY},    {NULL, 0},
+        {"min", 60 * SECOND}, {"h", 3600 * SECOND}, {"d", DAY},    {nullptr, 0},
     };
     return read_quantity(text, units, least, most, ret);
 }
@@ -173,7 +175,7 @@ static bool read_time(const char *text, u64 least, u64 most, u64 *ret)
 const char *parse_time(const char *text, void *field)
 {
     return read_time(text, MILLISECOND, 3650 * DAY, field)
-               ? NULL
+               ? nullptr
                : "seconds, or a time such as 90s, 5m, 2h or 7d";
 }
 
@@ -181,7 +183,7 @@ const char *parse_time(const char *text, void *field)
 static bool read_date(const char *text, const char *format, u64 *ret)
 {
     struct tm date;
-    (void)localtime_r(&(time_t){time(NULL)}, &date);
+    (void)localtime_r(&(time_t){time(nullptr)}, &date);
     date.tm_hour = date.tm_min = date.tm_sec = 0;
     date.tm_isdst = -1;
     const char *rest = strptime(text, format, &date);
@@ -198,50 +200,51 @@ const char *parse_moment(const char *text, void *field)
     static const char *const formats[] = {"%FT%T", "%FT%R", "%F %T", "%F %R", "%F", "%T", "%R"};
     for (size_t i = 0; i < LENGTH(formats); i++)
         if (read_date(text, formats[i], field))
-            return NULL;
+            return nullptr;
     if (!read_time(text, MILLISECOND, 3650 * DAY, field))
         return "how long ago, such as 90s, 5m, 2h or 7d, or a time such as 09:30 or "
                "2026-01-31T09:30";
     *(u64 *)field = clock_read(CLOCK_REALTIME) - *(u64 *)field;
-    return NULL;
+    return nullptr;
 }
 
 const char *parse_count(const char *text, void *field)
 {
-    return read_whole_number(text, "", 1, INT32_MAX, field) ? NULL : "a whole number from 1";
+    return read_whole_number(text, "", 1, INT32_MAX, field) ? nullptr : "a whole number from 1";
 }
 
 const char *parse_interval(const char *text, void *field)
 {
-    return read_time(text, SECOND, DAY, field) ? NULL : "a time from 1s to 1d";
+    return read_time(text, SECOND, DAY, field) ? nullptr : "a time from 1s to 1d";
 }
 
 const char *parse_window(const char *text, void *field)
 {
-    return read_time(text, SECOND, 600 * SECOND, field) ? NULL : "a time from 1s to 10m";
+    return read_time(text, SECOND, 600 * SECOND, field) ? nullptr : "a time from 1s to 10m";
 }
 
 const char *parse_size(const char *text, void *field)
 {
     static const struct unit units[] = {
         {"K", KIB},   {"KB", KIB},      {"KiB", KIB},      {"M", MIB},         {"MB", MIB},
-        {"MiB", MIB}, {"G", KIB * MIB}, {"GB", KIB * MIB}, {"GiB", KIB * MIB}, {NULL, 0},
+        {"MiB", MIB}, {"G", KIB * MIB}, {"GB", KIB * MIB}, {"GiB", KIB * MIB}, {nullptr, 0},
     };
     return read_quantity(text, units, KIB, MIB * MIB, field)
-               ? NULL
+               ? nullptr
                : "a size with its unit, from 1K to 1024G";
 }
 
 const char *parse_frequency(const char *text, void *field)
 {
     return read_whole_number(text, "Hz", 1, FREQUENCY_MAX, field)
-               ? NULL
+               ? nullptr
                : "a whole number from 1 to 10000";
 }
 
 const char *parse_percentage(const char *text, void *field)
 {
-    return read_whole_number(text, "%", 0, 100, field) ? NULL : "a whole percentage from 0 to 100";
+    return read_whole_number(text, "%", 0, 100, field) ? nullptr
+                                                       : "a whole percentage from 0 to 100";
 }
 
 const char *parse_pids(const char *text, void *field)
@@ -255,5 +258,5 @@ const char *parse_pids(const char *text, void *field)
         ARRAY_PUSH(*(struct number_list *)field, (u32)pid);
         text = end + strspn(end, ", \n");
     } while (*text);
-    return NULL;
+    return nullptr;
 }

@@ -72,7 +72,7 @@ int debug_cache_find(const struct debug_cache *cache, const char *build_id)
     AUTO_FREE char *name = format_text(DEBUG_NAME, build_id);
     int fd = openat(cache->folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (fd >= 0) {
-        (void)futimens(fd, NULL);
+        (void)futimens(fd, nullptr);
         return fd;
     }
     AUTO_FREE char *miss = miss_name(cache, build_id);
@@ -94,8 +94,8 @@ static void trim(const struct debug_cache *cache)
 {
     AUTO_FREE char *pattern =
         format_text("/proc/self/fd/%d/*{.debug," MISS_ENDING "}", cache->folder);
-    CLEANUP(globfree) glob_t found = {0};
-    (void)glob(pattern, GLOB_BRACE | GLOB_NOSORT, NULL, &found);
+    CLEANUP(globfree) glob_t found = {};
+    (void)glob(pattern, GLOB_BRACE | GLOB_NOSORT, nullptr, &found);
     AUTO_FREE struct entry *entries = allocate(found.gl_pathc * sizeof(*entries));
     size_t count = 0;
     for (size_t i = 0; i < found.gl_pathc; i++) {

@@ -93,7 +93,7 @@ static void wake_waiters(u64 now)
 {
     struct download_waiter *all = STEAL(client.waiters), *waiter, *next;
     DL_FOREACH_SAFE(all, waiter, next) {
-        const struct download *download = client.is_running ? download_of(waiter->ticket) : NULL;
+        const struct download *download = client.is_running ? download_of(waiter->ticket) : nullptr;
         if (is_worth_waiting_for(download, now))
             DL_APPEND(client.waiters, waiter);
         else
@@ -294,7 +294,7 @@ void debuginfod_await(u64 ticket, struct download_waiter *waiter)
 
 bool debuginfod_is_awaited(void)
 {
-    return client.waiters != NULL;
+    return client.waiters != nullptr;
 }
 
 void debuginfod_tick(u64 now)

@@ -56,7 +56,7 @@ static void ask_debuginfod(struct call *call, const char *url, const char *build
 
 int debuginfod_has(const char *url, const char *build_id)
 {
-    CLEANUP(call_done) struct call call = {0};
+    CLEANUP(call_done) struct call call = {};
     ask_debuginfod(&call, url, build_id);
     call_await(&call);
     return call.problem ? -EIO : !call.was_refused;
@@ -69,7 +69,8 @@ bool check_backends(json_t *list, const struct settings *agent)
     size_t count = 0;
     ARRAY_FOREACH(destination, agent->destinations) {
         AUTO_FREE char *name = format_text("upload %s", destination->name);
-        call_start(&calls[count++], name, &(struct task){{.kind = TASK_CHECK}, *destination, NULL});
+        call_start(&calls[count++], name,
+                   &(struct task){{.kind = TASK_CHECK}, *destination, nullptr});
     }
     if (delivery->config_url)
         call_start(&calls[count++], "config-url",

@@ -10,7 +10,7 @@ static const struct buffer nothing;
 /* Our own flags mean nothing to the agent. */
 static struct settings bare_command_line(const char *config)
 {
-    static char *words[] = {"agent", NULL};
+    static char *words[] = {"agent", nullptr};
     return (struct settings){.config = config, .argc = 1, .argv = words};
 }
 
@@ -18,7 +18,7 @@ void check_config(json_t *list, const struct settings *given, struct settings *r
 {
     struct settings bare = bare_command_line(given->config);
     const char *path = config_file_path(given);
-    CLEANUP(buffer_done) struct buffer text = {0};
+    CLEANUP(buffer_done) struct buffer text = {};
     log_catch_errors();
     int r = config_load(&bare, &text, ret);
     AUTO_FREE char *error = log_caught_error();
@@ -36,8 +36,8 @@ void check_config(json_t *list, const struct settings *given, struct settings *r
 
 char *remote_config_problem(const char *text)
 {
-    struct settings bare = bare_command_line(NULL);
-    CLEANUP(settings_done) struct settings settings = {0};
+    struct settings bare = bare_command_line(nullptr);
+    CLEANUP(settings_done) struct settings settings = {};
     log_catch_errors();
     (void)config_resolve(&bare, &nothing, &(struct buffer){(u8 *)text, strlen(text), 0}, &settings);
     return log_caught_error();

@@ -11,12 +11,13 @@ static void run_checks(json_t *document, const struct settings *given,
     json_t *host = finding_list(document, "host");
     json_t *samplers = finding_list(document, "samplers");
     json_t *processes = finding_list(document, "processes");
-    CLEANUP(settings_done) struct settings agent = {0};
+    CLEANUP(settings_done) struct settings agent = {};
     check_host(host);
     check_config(host, given, &agent);
     check_samplers(samplers, &agent, selection);
     bool has_debuginfod = check_backends(finding_list(document, "backends"), &agent);
-    check_processes(processes, &given->pids, &agent, has_debuginfod ? agent.debuginfod.url : NULL);
+    check_processes(processes, &given->pids, &agent,
+                    has_debuginfod ? agent.debuginfod.url : nullptr);
 }
 
 int command_doctor(const struct settings *settings)
@@ -26,7 +27,7 @@ int command_doctor(const struct settings *settings)
                  settings->operands[0]);
         return EXIT_USAGE;
     }
-    CLEANUP(selection_done) struct selection selection = {0};
+    CLEANUP(selection_done) struct selection selection = {};
     if (supervisor_check_proc() < 0 || select_targets(settings, &selection) < 0)
         return EXIT_FAILURE;
     int r = examine_start();

@@ -45,7 +45,7 @@ static char *host_package(const struct binary *binary)
     struct stat ours;
     return package && stat(binary->path, &ours) == 0 && ours.st_ino == binary->identity.inode
                ? STEAL(package)
-               : NULL;
+               : nullptr;
 }
 
 static char *fix_for(const char *package, const char *build_id)
@@ -70,7 +70,7 @@ static json_t *add_binary(json_t *list, const char *path, const struct binary *b
                            "the process if the file was overwritten");
     const char *id = names.build_id.hex, *key = sources[names.source].key;
     const char *title = sources[names.source].title;
-    AUTO_FREE char *package = NULL;
+    AUTO_FREE char *package = nullptr;
     json_t *finding;
     if (names.source != NAMES_EXPORTS) {
         finding = finding_add(list, HEALTH_OK, path, "%s", title);
@@ -83,7 +83,7 @@ static json_t *add_binary(json_t *list, const char *path, const struct binary *b
         finding = finding_add(list, HEALTH_WARNING, path, "%s; %s", title, fix);
     }
     finding_set_text(finding, "symbols", key);
-    finding_set_text(finding, "build_id", *id ? id : NULL);
+    finding_set_text(finding, "build_id", *id ? id : nullptr);
     finding_set_text(finding, "debug_package", package);
     return finding;
 }
@@ -93,16 +93,16 @@ const struct mapped_file *program_file(const struct process *process)
     struct stat program;
     AUTO_FD int link = proc_open(process->identity.pid, "exe", O_PATH);
     if (fstat(link, &program) < 0)
-        return NULL;
+        return nullptr;
     ARRAY_FOREACH(mapping, process->mappings.list)
         if (mapping->file && mapping->file->inode == program.st_ino)
             return mapping->file;
-    return NULL;
+    return nullptr;
 }
 
 void check_files(json_t *list, const struct process *process, const char *debuginfod)
 {
-    CLEANUP(interner_done) struct interner seen = {0};
+    CLEANUP(interner_done) struct interner seen = {};
     const struct mapped_file *program = program_file(process);
     ARRAY_FOREACH(mapping, process->mappings.list) {
         const struct mapped_file *file = mapping->file;

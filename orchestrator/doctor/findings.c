@@ -12,7 +12,7 @@ static const char *const sections[] = {"host", "samplers", "processes", "backend
 
 void finding_set_text(json_t *finding, const char *key, const char *text)
 {
-    AUTO_FREE char *clean = text ? duplicate_text(text) : NULL;
+    AUTO_FREE char *clean = text ? duplicate_text(text) : nullptr;
     if (clean)
         text_make_printable(clean);
     if (json_object_set_new(finding, key, clean ? json_string(clean) : json_null()) < 0)
@@ -21,7 +21,7 @@ void finding_set_text(json_t *finding, const char *key, const char *text)
 
 json_t *finding_add(json_t *list, enum health health, const char *name, const char *format, ...)
 {
-    AUTO_FREE char *detail = NULL;
+    AUTO_FREE char *detail = nullptr;
     va_list arguments;
     va_start(arguments, format);
     int length = vasprintf(&detail, format, arguments);
@@ -30,7 +30,7 @@ json_t *finding_add(json_t *list, enum health health, const char *name, const ch
     if (length < 0 || json_array_append_new(list, finding) < 0)
         out_of_memory();
 
-    char *fix = NULL;
+    char *fix = nullptr;
     for (char *at = detail; health != HEALTH_OK && (at = strstr(at, "; ")); at++)
         fix = at;
     if (fix)
@@ -38,7 +38,7 @@ json_t *finding_add(json_t *list, enum health health, const char *name, const ch
     finding_set_text(finding, "name", name);
     finding_set_text(finding, "status", health_names[health]);
     finding_set_text(finding, "detail", detail);
-    finding_set_text(finding, "fix", fix ? fix + strlen("; ") : NULL);
+    finding_set_text(finding, "fix", fix ? fix + strlen("; ") : nullptr);
     return finding;
 }
 

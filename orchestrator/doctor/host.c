@@ -36,7 +36,7 @@ static void append_to_list(char **list, const char *item)
 
 static void check_privileges(json_t *list)
 {
-    AUTO_FREE char *names = NULL, *losses = NULL;
+    AUTO_FREE char *names = nullptr, *losses = nullptr;
     for (size_t i = 0; i < LENGTH(needs); i++) {
         if (has_capability(needs[i].number) ||
             (needs[i].comes_with_admin && has_capability(CAP_SYS_ADMIN)))
@@ -64,7 +64,7 @@ static void check_kernel_names(json_t *list)
     char line[1024];
     bool shown = false;
     for (int i = 0; symbols && !shown && i < LINES_MAX && fgets(line, sizeof(line), symbols); i++)
-        shown = strtoull(line, NULL, 16) != 0;
+        shown = strtoull(line, nullptr, 16) != 0;
     if (shown)
         finding_add(list, HEALTH_OK, "kernel names", "/proc/kallsyms shows addresses");
     else
@@ -87,7 +87,7 @@ void check_host(json_t *list)
 
 static void add_waits(json_t *list, struct sampling sampling, bool is_wanted, bool has_bpf)
 {
-    AUTO_FREE char *text = NULL;
+    AUTO_FREE char *text = nullptr;
     sampling.on_cpu = false;
     sampling.off_cpu = true;
     if (has_bpf && sampler_probe(&bpf_sampler, &sampling, &text) == 0)
@@ -105,7 +105,7 @@ void check_samplers(json_t *list, const struct settings *agent, const struct sel
     bool has_choice = false, has_bpf = false;
     for (size_t i = 0; sampler_kinds[i]; i++) {
         const struct sampler_kind *kind = sampler_kinds[i];
-        AUTO_FREE char *text = NULL;
+        AUTO_FREE char *text = nullptr;
         bool works = sampler_probe(kind, &sampling, &text) == 0;
         bool is_named = strcasecmp(agent->sampler, kind->name) == 0;
         bool is_chosen =

@@ -20,8 +20,8 @@ static const char *without_usr(const char *path)
 
 static void read_lists(void)
 {
-    (void)glob("/var/lib/dpkg/info/*.list", 0, NULL, &lists);
-    AUTO_FREE char *line = NULL;
+    (void)glob("/var/lib/dpkg/info/*.list", 0, nullptr, &lists);
+    AUTO_FREE char *line = nullptr;
     size_t size = 0;
     for (size_t i = 0; i < lists.gl_pathc; i++) {
         AUTO_FILE *list = fopen(lists.gl_pathv[i], "re");
@@ -54,7 +54,7 @@ char *debug_package_of(const char *path)
     path = without_usr(path);
     const struct interned *owner = interner_find(&owners, path, strlen(path));
     if (!owner)
-        return NULL;
+        return nullptr;
     /* PACKAGE.list or PACKAGE:ARCHITECTURE.list */
     const char *list = text_file_name(lists.gl_pathv[owner->value]);
     AUTO_FREE char *package =

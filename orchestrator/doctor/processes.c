@@ -40,12 +40,12 @@ static bool has_user_code(u32 pid)
 
 static void find_busy(struct number_list *ret)
 {
-    CLEANUP(globfree) glob_t folders = {0};
-    (void)glob("/proc/[0-9]*", GLOB_NOSORT, NULL, &folders);
+    CLEANUP(globfree) glob_t folders = {};
+    (void)glob("/proc/[0-9]*", GLOB_NOSORT, nullptr, &folders);
     size_t count = folders.gl_pathc;
     AUTO_FREE struct load *loads = allocate(count * sizeof(*loads));
     for (size_t i = 0; i < count; i++) {
-        loads[i].pid = (u32)strtoul(text_file_name(folders.gl_pathv[i]), NULL, 10);
+        loads[i].pid = (u32)strtoul(text_file_name(folders.gl_pathv[i]), nullptr, 10);
         loads[i].time = cpu_time_of(loads[i].pid);
     }
     (void)usleep(WATCHING_TIME / MICROSECOND);
@@ -72,9 +72,10 @@ static bool is_left_out(const struct settings *agent, const struct process *proc
 {
     struct utsname system;
     (void)uname(&system);
-    struct policy policy = {agent, agent->host_name ?: system.nodename, NULL};
-    CLEANUP(buffer_done) struct buffer labels = {0};
-    return !policy_decide(&policy, &(struct candidate){process->workload, NULL, runtime}, &labels);
+    struct policy policy = {agent, agent->host_name ?: system.nodename, nullptr};
+    CLEANUP(buffer_done) struct buffer labels = {};
+    return !policy_decide(&policy, &(struct candidate){process->workload, nullptr, runtime},
+                          &labels);
 }
 
 static json_t *add_readable(json_t *list, const char *name, const struct process *process,
@@ -83,14 +84,14 @@ static json_t *add_readable(json_t *list, const char *name, const struct process
     const struct binary *binary = process_runtime_binary(process);
     enum runtime_id runtime = binary ? (enum runtime_id)binary->runtime : RUNTIME_native;
     const char *title = binary ? runtime_facts[runtime].title : "native code";
-    const char *version = process->layout ? process->layout->attachment.remark : NULL;
-    const struct mapped_file *program = binary ? NULL : program_file(process);
+    const char *version = process->layout ? process->layout->attachment.remark : nullptr;
+    const struct mapped_file *program = binary ? nullptr : program_file(process);
     struct binary_names names;
     bool is_go = program && program->binary && examine_binary(program->binary, &names) == 0 &&
                  names.source == NAMES_GO_TABLE;
     if (is_go) {
         title = "Go";
-        version = *names.go_release ? names.go_release : NULL;
+        version = *names.go_release ? names.go_release : nullptr;
     }
     AUTO_FREE char *what = format_text("%s%s%s", title, version ? " " : "", version ?: "");
     json_t *finding;
@@ -149,7 +150,7 @@ static void check_process(json_t *list, u32 pid, bool was_named, const struct se
 void check_processes(json_t *list, const struct number_list *pids, const struct settings *agent,
                      const char *debuginfod)
 {
-    struct number_list busy = {0};
+    struct number_list busy = {};
     if (pids->count == 0)
         find_busy(&busy);
     ARRAY_FOREACH(pid, *(pids->count > 0 ? pids : &busy))

@@ -30,7 +30,7 @@ int files_open(const struct files_settings *settings)
         *slash = '\0';
         (void)mkdir(path, 0755);
     }
-    AUTO(output) *output = NULL;
+    AUTO(output) *output = nullptr;
     return output_open_as(path, write_col, &output);
 }
 
@@ -58,7 +58,7 @@ static int write_one(const struct profile *profile, u64 end, const char *ending,
 {
     AUTO_FREE char *path =
         format_text("%s/" STEM "%s%s", files.folder, col_time_of(end).text, ending);
-    AUTO(output) *output = NULL;
+    AUTO(output) *output = nullptr;
     int r = output_open_as(path, write, &output);
     if (r == 0)
         r = output_write(output, profile);

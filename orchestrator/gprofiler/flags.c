@@ -44,7 +44,7 @@ static int take(size_t index, const char *text, enum source source, const char *
     slot->source = source;
     slot->value = index == FLAG_PIDS && earlier ? format_text("%s,%s", earlier, text)
                   : on                          ? duplicate_text(text)
-                                                : NULL;
+                                                : nullptr;
     return 0;
 }
 
@@ -59,11 +59,11 @@ static size_t row_of_code(int code)
 
 static int read_arguments(int argc, char **argv)
 {
-    struct option longs[FLAG_ROWS_MAX] = {0};
+    struct option longs[FLAG_ROWS_MAX] = {};
     char shorts[2 * FLAG_COUNT + 2] = ":";
     for (size_t i = 0, length = 1; flag_rows[i].name; i++) {
         const struct flag_row *row = &flag_rows[i];
-        longs[i] = (struct option){row->name, row->value != NULL, NULL, FIRST_LONG + (int)i};
+        longs[i] = (struct option){row->name, row->value != nullptr, nullptr, FIRST_LONG + (int)i};
         if (row->letter)
             shorts[length++] = row->letter;
         if (row->letter && row->value)
@@ -73,7 +73,7 @@ static int read_arguments(int argc, char **argv)
         if (strcmp(argv[i], "upload-file") == 0 || strcmp(argv[i], "extract-resources") == 0)
             return log_error(-EINVAL, "stackweave has no %s; see docs/gprofiler.md", argv[i]);
 
-    for (int code; (code = getopt_long(argc, argv, shorts, longs, NULL)) != -1;) {
+    for (int code; (code = getopt_long(argc, argv, shorts, longs, nullptr)) != -1;) {
         size_t index = row_of_code(code);
         /* Without its value, which may be a secret. */
         const char *word = argv[optind - 1];
@@ -161,7 +161,7 @@ static int read_file(void)
 {
     const char *named = given[FLAG_CONFIG].value;
     AUTO_FREE char *path = duplicate_text(named ? named : DEFAULT_FILE);
-    CLEANUP(buffer_done) struct buffer text = {0};
+    CLEANUP(buffer_done) struct buffer text = {};
     AUTO_FD int fd = or_errno(open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY));
     if (fd == -ENOENT && !named)
         return 0;

@@ -48,7 +48,7 @@ static int parse_values(void)
     };
     for (size_t i = 0; i < LENGTH(values); i++) {
         const char *text = front.flags.values[values[i].flag];
-        const char *wanted = text ? values[i].parse(text, values[i].field) : NULL;
+        const char *wanted = text ? values[i].parse(text, values[i].field) : nullptr;
         if (wanted)
             return log_error(-EINVAL, "--%s cannot be \"%s\"; give %s", flag_name(values[i].flag),
                              text, wanted);
@@ -69,21 +69,21 @@ static bool is_unset_or(const char *value, const char *one, const char *other)
 
 static const char *usage_problem(void)
 {
-    if (!is_unset_or(FLAG(MODE), "cpu", NULL))
+    if (!is_unset_or(FLAG(MODE), "cpu", nullptr))
         return "--mode is supported only as cpu; remove it";
     if (!is_unset_or(FLAG(DOTNET_MODE), "disabled", "none"))
         return "--dotnet-mode is not supported: .NET gets only native stacks; remove it";
     if (!is_unset_or(FLAG(API_VERSION), "v1", "v2"))
         return "--profile-api-version must be v1 or v2";
     if (!FLAG(UPLOAD))
-        return FLAG(OUTPUT_FOLDER) ? NULL : "give --output-dir, --upload-results or both";
+        return FLAG(OUTPUT_FOLDER) ? nullptr : "give --output-dir, --upload-results or both";
     if (!FLAG(SERVER))
         return "--upload-results has no default server; give your Studio's URL with --server-host";
     if (!FLAG(TOKEN) || !*FLAG(TOKEN) || !FLAG(SERVICE))
         return "--upload-results needs --token and --service-name; give both";
     if (same_setting(FLAG(API_VERSION), "v1"))
         return "Performance Studio takes no uploads of --profile-api-version v1; remove it";
-    return NULL;
+    return nullptr;
 }
 
 static int describe_studio(void)
@@ -118,7 +118,7 @@ static int open_named_file(enum flag flag, int mode)
 static int touch_heartbeat_file(void)
 {
     AUTO_FD int fd = open_named_file(FLAG_HEARTBEAT_FILE, 0);
-    return fd < 0 ? fd : or_errno(futimens(fd, NULL));
+    return fd < 0 ? fd : or_errno(futimens(fd, nullptr));
 }
 
 static int open_files(void)
@@ -160,7 +160,7 @@ static void on_window(const struct profile *profile)
 static void adjust(struct settings *settings)
 {
     settings->frequency = front.frequency;
-    settings->verbose |= FLAG(VERBOSE) != NULL;
+    settings->verbose |= FLAG(VERBOSE) != nullptr;
     ARRAY_FOREACH(pid, front.pids)
         ARRAY_PUSH(settings->pids, *pid);
     if (FLAG(UPLOAD))
@@ -197,7 +197,7 @@ int command_gprofiler(int argc, char **argv)
         return EXIT_FAILURE;
 
     (void)setenv("STACKWEAVE_STATE_DIR", STATE_FOLDER, false);
-    static char *no_words[] = {"agent", NULL};
+    static char *no_words[] = {"agent", nullptr};
     static struct settings given = {
         .argc = 1,
         .argv = no_words,

@@ -1,10 +1,10 @@
 #include "orchestrator/gprofiler/table.h"
 
 #define VALUE "VALUE"
-#define SWITCH NULL
+#define SWITCH nullptr
 
 // clang-format off
-#define ALREADY(name) {name, SWITCH, NULL, 0, EFFECT_SAME}
+#define ALREADY(name) {name, SWITCH, nullptr, 0, EFFECT_SAME}
 #define IGNORED(name, value, why) {name, value, why, 0, EFFECT_NONE}
 #define LACKING(name, value, why) {name, value, why, 0, EFFECT_LACKING}
 #define TUNING(name, value) IGNORED(name, value, "it tuned a profiler that gProfiler bundles")

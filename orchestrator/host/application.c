@@ -22,11 +22,11 @@ static const struct interpreter {
      " -cp -classpath --class-path -p --module-path --upgrade-module-path --add-modules "
      "--add-opens --add-exports --add-reads --patch-module --limit-modules --source "
      "--enable-native-access ",
-     "", NULL},
-    {"python*", " -m ", " -W -X --check-hash-based-pycs ", " -c - ", NULL},
+     "", nullptr},
+    {"python*", " -m ", " -W -X --check-hash-based-pycs ", " -c - ", nullptr},
     {"node*", "", " -r --require --import --loader --env-file --title -C --conditions ",
-     " -e --eval -p --print - ", NULL},
-    {"ruby*", " -S ", " -I -r -C -E ", " -e - ", NULL},
+     " -e --eval -p --print - ", nullptr},
+    {"ruby*", " -S ", " -I -r -C -E ", " -e - ", nullptr},
     {"php", " -f ", " -c -d -S -t ", " -r ", " .php .phar "},
     {"php[0-9]*", " -f ", " -c -d -S -t ", " -r ", " .php .phar "},
     {"uwsgi*", " -w --module --wsgi --wsgi-file ", "", "", ""},
@@ -40,7 +40,7 @@ struct words {
 static const char *next_word(struct words *words)
 {
     words->at += strlen(words->at) + 1;
-    return words->at < words->end ? words->at : NULL;
+    return words->at < words->end ? words->at : nullptr;
 }
 
 static bool is_among(const char *word, const char *list)
@@ -54,7 +54,7 @@ static char *plain_name(const char *word)
     const char *name = text_file_name(word);
     size_t length = strspn(name, NAME_CHARACTERS);
     if (length == 0 || length > NAME_LENGTH_MAX || (name[length] && name[length] != ':'))
-        return NULL;
+        return nullptr;
     const char *ending = strrchr(name, '.');
     if (ending && ending > name && is_among(ending, " .jar .war .py .js .mjs .cjs .rb .php .phar "))
         length = (size_t)(ending - name);
@@ -71,7 +71,7 @@ static char *served_module(struct words words)
             (before[0] != '-' || is_among(before, " --preload --reload --factory -D --daemon ")))
             return plain_name(word);
     }
-    return NULL;
+    return nullptr;
 }
 
 /* Whether an option has code or a program in it or after it, so that a later word is an argument.
@@ -99,15 +99,15 @@ static const char *find_program(const struct interpreter *interpreter, struct wo
         if (is_among(word, interpreter->naming))
             return next_word(words);
         if (word[0] == '@' || (is_among(word, interpreter->with_value) && !next_word(words)))
-            return NULL;
+            return nullptr;
         if (word[0] == '-' && !is_among(word, interpreter->with_value) &&
             holds_program(interpreter, word))
-            return NULL;
+            return nullptr;
         if (word[0] != '-' &&
             (!interpreter->endings || (ending && is_among(ending, interpreter->endings))))
             return word;
     }
-    return NULL;
+    return nullptr;
 }
 
 char *application_of(const char *executable, const struct buffer *arguments)
@@ -121,17 +121,17 @@ char *application_of(const char *executable, const struct buffer *arguments)
     for (size_t i = 0; i < LENGTH(interpreters); i++) {
         const char *program = fnmatch(interpreters[i].executable, executable, 0) == 0
                                   ? find_program(&interpreters[i], &words)
-                                  : NULL;
+                                  : nullptr;
         if (!program)
             continue;
         char *name = plain_name(program);
         char *served =
             name && is_among(name, " gunicorn uvicorn hypercorn daphne granian waitress-serve ")
                 ? served_module(words)
-                : NULL;
+                : nullptr;
         if (served)
             free(name);
         return served ? served : name;
     }
-    return NULL;
+    return nullptr;
 }

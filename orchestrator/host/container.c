@@ -50,17 +50,17 @@ static void take_labels(struct workload *found, const json_t *object)
 static json_t *nested_at(const json_t *object, const char *key)
 {
     const char *text = text_at(object, key);
-    return text ? json_loads(text, 0, NULL) : NULL;
+    return text ? json_loads(text, 0, nullptr) : nullptr;
 }
 
 static json_t *load(const char *path)
 {
-    CLEANUP(buffer_done) struct buffer text = {0};
+    CLEANUP(buffer_done) struct buffer text = {};
     AUTO_FD int fd = safe_open(path);
     if (fd < 0 || buffer_read(&text, fd,
                               strstr(path, "/home/") ? USERS_STATE_BYTES_MAX : STATE_BYTES_MAX) < 0)
-        return NULL;
-    return json_loadb((const char *)text.items, text.count, 0, NULL);
+        return nullptr;
+    return json_loadb((const char *)text.items, text.count, 0, nullptr);
 }
 
 static void read_docker(struct workload *found, const char *path)
@@ -69,7 +69,7 @@ static void read_docker(struct workload *found, const char *path)
     const json_t *config = json_object_get(state, "Config");
     const char *name = text_at(state, "Name");
     take_labels(found, json_object_get(config, "Labels"));
-    workload_set(found, FACT_CONTAINER, name ? text_file_name(name) : NULL);
+    workload_set(found, FACT_CONTAINER, name ? text_file_name(name) : nullptr);
     workload_set(found, FACT_IMAGE, text_at(config, "Image"));
 }
 
@@ -118,12 +118,12 @@ static const struct {
     {"/run/{,k3s/}containerd/io.containerd.runtime.v2.task/*/", "/config.json", read_oci_spec},
     {"/{run,var/lib}/containers/storage/*-containers/", "/userdata/config.json", read_oci_spec},
     {"/var/log/containers/*_*_*-", ".log", read_log_link},
-    {"/var/lib/containers/storage/*-containers/{,volatile-}containers.json", NULL,
+    {"/var/lib/containers/storage/*-containers/{,volatile-}containers.json", nullptr,
      read_podman_list},
     /* Any user can write these, so they come last. */
     {"/home/*/.local/share/containers/storage/{overlay,vfs,btrfs}-containers/"
      "{,volatile-}containers.json",
-     NULL, read_podman_list},
+     nullptr, read_podman_list},
 };
 
 static void look_up(struct workload *found)
@@ -138,8 +138,8 @@ static void look_up(struct workload *found)
         AUTO_FREE char *pattern =
             format_text("%s%s%s%s", root, sources[i].before,
                         after ? found->facts[FACT_CONTAINER_ID] : "", after ? after : "");
-        CLEANUP(globfree) glob_t paths = {0};
-        (void)glob(pattern, GLOB_BRACE | GLOB_NOSORT, NULL, &paths);
+        CLEANUP(globfree) glob_t paths = {};
+        (void)glob(pattern, GLOB_BRACE | GLOB_NOSORT, nullptr, &paths);
         for (size_t j = 0; j < paths.gl_pathc; j++)
             sources[i].read(found, paths.gl_pathv[j]);
     }

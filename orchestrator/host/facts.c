@@ -14,10 +14,10 @@ struct cpu_times host_cpu_times(void)
         IO_WAIT = 4,
         COLUMNS = 8
     };
-    struct cpu_times times = {0};
+    struct cpu_times times = {};
     AUTO_FILE *file = fopen("/proc/stat", "re");
     char line[256];
-    char *at = file && fgets(line, sizeof(line), file) ? strchr(line, ' ') : NULL;
+    char *at = file && fgets(line, sizeof(line), file) ? strchr(line, ' ') : nullptr;
     for (int column = 0; at && column < COLUMNS; column++) {
         u64 ticks = strtoull(at, &at, 10);
         times.all += ticks;
@@ -39,9 +39,9 @@ static void add_memory(struct profile *profile)
     char line[256];
     while (file && available == 0 && fgets(line, sizeof(line), file)) {
         if (text_starts_with(line, "MemTotal:"))
-            total = strtod(strchr(line, ' '), NULL) * KIB;
+            total = strtod(strchr(line, ' '), nullptr) * KIB;
         if (text_starts_with(line, "MemAvailable:"))
-            available = strtod(strchr(line, ' '), NULL) * KIB;
+            available = strtod(strchr(line, ' '), nullptr) * KIB;
     }
     if (total > 0) {
         add_number(profile, "memory_bytes", total, 0);

@@ -11,7 +11,7 @@
 
 static char *read_entry(pid_t pid, const char *name)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     AUTO_FD int fd = proc_open((u32)pid, name, O_RDONLY);
     (void)buffer_read(&text, fd, KIB);
     buffer_append(&text, "", 1);
@@ -21,7 +21,7 @@ static char *read_entry(pid_t pid, const char *name)
 static u64 resident_bytes(pid_t pid)
 {
     AUTO_FREE char *sizes = read_entry(pid, "statm");
-    return strtoull(strchrnul(sizes, ' '), NULL, 10) * (u64)getpagesize();
+    return strtoull(strchrnul(sizes, ' '), nullptr, 10) * (u64)getpagesize();
 }
 
 static u64 time_of(struct timeval time)

@@ -58,7 +58,7 @@ static void unescape(char *name)
     char *to = name;
     for (const char *from = name; *from; to++) {
         bool escaped = text_starts_with(from, "\\x") && strspn(from + 2, "0123456789abcdef") >= 2;
-        *to = (char)(escaped ? strtol((char[]){from[2], from[3], '\0'}, NULL, 16) : *from);
+        *to = (char)(escaped ? strtol((char[]){from[2], from[3], '\0'}, nullptr, 16) : *from);
         from += escaped ? 4 : 1;
     }
     *to = '\0';
@@ -66,8 +66,8 @@ static void unescape(char *name)
 
 static void parse_path(struct workload *workload, char *path, bool is_systemds)
 {
-    char *unit = NULL, *rest;
-    for (char *part = strtok_r(path, "/", &rest); part; part = strtok_r(NULL, "/", &rest)) {
+    char *unit = nullptr, *rest;
+    for (char *part = strtok_r(path, "/", &rest); part; part = strtok_r(nullptr, "/", &rest)) {
         /* The outermost id counts: a container can give the cgroups inside it any name. */
         const char *dash = strrchr(part, '-');
         const char *colon = strrchr(part, ':');
@@ -89,7 +89,7 @@ void workload_parse_cgroups(struct workload *workload, char *text)
 {
     /* number:controllers:path */
     char *rest;
-    for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+    for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(nullptr, "\n", &rest)) {
         char *path = strchr(line, '/');
         if (path)
             parse_path(workload, path,
@@ -103,7 +103,7 @@ void workload_parse_cgroups(struct workload *workload, char *text)
 /* Ends with a NUL. What does not fit is left out. */
 static struct buffer read_entry(u32 pid, const char *name)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     AUTO_FD int fd = proc_open(pid, name, O_RDONLY);
     (void)buffer_read(&text, fd, ENTRY_BYTES_MAX);
     buffer_append(&text, "", 1);
@@ -129,11 +129,11 @@ static char *invoked_name(u32 pid, const char *executable, const struct buffer *
     AUTO_FREE char *word = format_text("%.*s", (int)LESSER(strcspn(first, " "), PATH_MAX), first);
     const char *name = text_file_name(word);
     if (!*name || text_starts_with(text_file_name(executable), name))
-        return NULL;
+        return nullptr;
     /* Arguments can be set to anything, but the kernel took this from the path that was run. */
     CLEANUP(buffer_done) struct buffer command = read_entry(pid, "comm");
     AUTO_FREE char *line = format_text("%s\n", name);
-    return strcmp(line, (const char *)command.items) == 0 ? duplicate_text(name) : NULL;
+    return strcmp(line, (const char *)command.items) == 0 ? duplicate_text(name) : nullptr;
 }
 
 /* In the middle of an exec there is an executable, but as yet no arguments and no environment. */
@@ -142,7 +142,7 @@ static struct buffer read_arguments(u32 pid, const char *executable_link)
     for (u32 waited = 0;; waited++) {
         struct buffer arguments = read_entry(pid, "cmdline");
         if (arguments.count > 1 || waited == EXEC_MILLISECONDS_MAX ||
-            readlink(executable_link, &(char){0}, 1) < 0)
+            readlink(executable_link, &(char){}, 1) < 0)
             return arguments;
         buffer_done(&arguments);
         (void)usleep(1000);
@@ -162,7 +162,7 @@ struct workload *workload_read(u32 pid)
     char executable[PATH_MAX] = "";
     if (readlink(link, executable, sizeof(executable) - 1) <= 0) {
         workload_release(workload);
-        return NULL;
+        return nullptr;
     }
     executable[proc_path_length(executable)] = '\0';
     workload_set(workload, FACT_EXECUTABLE, executable);
@@ -193,11 +193,11 @@ static char *controller_of(const char *pod)
 char *workload_unit(const struct workload *workload)
 {
     const char *unit = workload->facts[FACT_UNIT];
-    const char *instance = unit ? strchr(unit, '@') : NULL;
-    const char *type = instance ? strrchr(instance, '.') : NULL;
+    const char *instance = unit ? strchr(unit, '@') : nullptr;
+    const char *type = instance ? strrchr(instance, '.') : nullptr;
     if (instance)
         return format_text("%.*s@%s", (int)(instance - unit), unit, type ? type : "");
-    return unit ? duplicate_text(unit) : NULL;
+    return unit ? duplicate_text(unit) : nullptr;
 }
 
 char *workload_service(const struct workload *workload)
@@ -216,5 +216,6 @@ char *workload_service(const struct workload *workload)
             "%.*s", (int)LESSER(strcspn(unit, "@"), strlen(unit) - strlen(".service")), unit);
     if (facts[FACT_APPLICATION])
         return duplicate_text(facts[FACT_APPLICATION]);
-    return facts[FACT_EXECUTABLE] ? duplicate_text(text_file_name(facts[FACT_EXECUTABLE])) : NULL;
+    return facts[FACT_EXECUTABLE] ? duplicate_text(text_file_name(facts[FACT_EXECUTABLE]))
+                                  : nullptr;
 }

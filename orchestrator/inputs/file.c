@@ -25,7 +25,7 @@ static void replace(struct buffer *bytes, struct buffer *with)
 {
     buffer_done(bytes);
     *bytes = *with;
-    *with = (struct buffer){0};
+    *with = (struct buffer){};
 }
 
 static int refuse_size(const char *path)
@@ -35,7 +35,7 @@ static int refuse_size(const char *path)
 
 static int unzip(const char *path, struct buffer *bytes)
 {
-    CLEANUP(buffer_done) struct buffer plain = {0};
+    CLEANUP(buffer_done) struct buffer plain = {};
     for (size_t at = 0, used; at < bytes->count; at += used) {
         int r = gunzip_part(bytes->items + at, bytes->count - at, INPUT_BYTES_MAX - plain.count,
                             &plain, &used);
@@ -81,7 +81,7 @@ static int read_page(const char *path, char *text, struct profile **ret)
     char *end = strchrnul(start, '<');
     bool closed = *end;
     *end = '\0';
-    CLEANUP(buffer_done) struct buffer bytes = {0};
+    CLEANUP(buffer_done) struct buffer bytes = {};
     ARRAY_RESERVE(bytes, (size_t)(end - start) + 1);
     int size = closed ? b64_pton(start, bytes.items, bytes.capacity) : -1;
     if (size < 0)
@@ -99,8 +99,8 @@ static int decode_utf16(const char *path, struct buffer *bytes)
         for (u16 *unit = (u16 *)bytes->items; (u8 *)(unit + 1) <= bytes->items + bytes->count;
              unit++)
             *unit = __builtin_bswap16(*unit);
-    struct buffer text = {0};
-    text.items = u16_to_u8((const u16 *)bytes->items, bytes->count / 2, NULL, &text.count);
+    struct buffer text = {};
+    text.items = u16_to_u8((const u16 *)bytes->items, bytes->count / 2, nullptr, &text.count);
     if (!text.items)
         return log_error(-EBADMSG, "%s starts as UTF-16, but is not; save it as UTF-8", path);
     text.capacity = text.count;
@@ -131,7 +131,7 @@ int input_read_file(const char *path, struct profile **ret)
     AUTO_FD int fd =
         or_errno(piped ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY));
     path = piped ? "standard input" : path;
-    CLEANUP(buffer_done) struct buffer bytes = {0};
+    CLEANUP(buffer_done) struct buffer bytes = {};
     struct stat file;
     if (fstat(fd, &file) == 0 && (u64)file.st_size > INPUT_BYTES_MAX)
         return refuse_size(path);

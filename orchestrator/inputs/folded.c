@@ -101,7 +101,7 @@ static int read_header(struct folded_reader *reader, const char *text, size_t nu
     reader->times.period = (u64)(SECOND / frequency);
     reader->times.duration = duration > 0 && duration < 1e9 ? (u64)(duration * SECOND) : 0;
     const char *now = json_string_value(json_object_get(metadata, "current_time"));
-    struct tm end = {0};
+    struct tm end = {};
     if (now && strptime(now, "%Y-%m-%dT%H:%M:%S", &end) && end.tm_year > 100)
         reader->times.start = (u64)timegm(&end) * SECOND - reader->times.duration;
     return 0;
@@ -132,7 +132,7 @@ static int split_lines(struct folded_reader *reader, char *text)
                           "the line ends with \"%.40s\", not a space and a whole count; give a "
                           "page, pprof, or lines such as `main;parse 12`",
                           count);
-        double samples = strtod(count, NULL);
+        double samples = strtod(count, nullptr);
         /* The stack may be empty, as py-spy's is while an interpreter starts. */
         *count = '\0';
         ARRAY_PUSH(reader->lines, (struct line){trimmed(line), samples, number});
@@ -181,7 +181,7 @@ static u32 frame_of(struct folded_reader *reader, char *field)
 {
     struct interned *known = interner_add(&reader->fields, field, strlen(field));
     if (known->value == 0) {
-        struct frame frame = {0};
+        struct frame frame = {};
         (reader->foreign ? names_read_foreign : names_read_suffix)(field, &frame);
         known->value = profile_add_frame(reader->profile, &frame) + 1;
     }
@@ -190,18 +190,18 @@ static u32 frame_of(struct folded_reader *reader, char *field)
 
 static char *next_field(char **rest)
 {
-    return *rest ? trimmed(strsep(rest, ";")) : NULL;
+    return *rest ? trimmed(strsep(rest, ";")) : nullptr;
 }
 
 static int add_line(struct folded_reader *reader, const struct line *line, u64 weight)
 {
     char *rest = line->stack;
     enum sample_kind kind = reader->waits ? wait_of_marker(innermost(rest)) : SAMPLE_ON_CPU;
-    struct label labels[] = {{"container", NULL}, {"service", NULL}};
+    struct label labels[] = {{"container", nullptr}, {"service", nullptr}};
     struct sample_owner owner = {.labels = labels, .label_count = LENGTH(labels)};
     const char *index = reader->has_index ? next_field(&rest) : "0";
-    labels[0].value = reader->has_container ? next_field(&rest) : NULL;
-    owner.process = reader->has_process ? next_field(&rest) : NULL;
+    labels[0].value = reader->has_container ? next_field(&rest) : nullptr;
+    owner.process = reader->has_process ? next_field(&rest) : nullptr;
     if (reader->header && (!is_count(index) || !owner.process))
         return REFUSE(reader, line->number,
                       "the line does not start with the fields that the header promises; copy the "

@@ -45,7 +45,7 @@ static void history_done(struct history *history)
 static void note_file(struct history *history, u64 start, u64 bytes)
 {
     size_t count = history->windows.count;
-    struct spooled *last = count ? &history->windows.items[count - 1] : NULL;
+    struct spooled *last = count ? &history->windows.items[count - 1] : nullptr;
     if (last && start == last->start + 1) {
         if (!history->query->off_cpu)
             return;
@@ -60,7 +60,7 @@ static int list_windows(struct history *history)
 {
     const struct history_query *query = history->query;
     struct dirent **entries;
-    int count = or_errno(scandir(history->folder, &entries, NULL, alphasort));
+    int count = or_errno(scandir(history->folder, &entries, nullptr, alphasort));
     if (count < 0)
         return log_error(count, "cannot read %s: %m; an agent's history needs root",
                          history->folder);
@@ -98,12 +98,12 @@ static int add_window(const struct history *history, const struct spooled *windo
     /* The agent may have trimmed it since. */
     if (access(path, F_OK) < 0 && errno == ENOENT)
         return 0;
-    AUTO(profile) *profile = NULL;
+    AUTO(profile) *profile = nullptr;
     int r = input_read_file(path, &profile);
     if (r < 0)
         return r;
     if (profile_is_off_cpu(profile) == history->query->off_cpu)
-        (void)profile_sum_add(slice, profile, (struct label){0}, 1);
+        (void)profile_sum_add(slice, profile, (struct label){}, 1);
     *length = profile->times.duration;
     return 1;
 }
@@ -117,7 +117,7 @@ static int refuse_weight(const struct history *history)
 static int add_slice(struct history *history, const struct spooled *windows, size_t count)
 {
     size_t wanted = GREATER((size_t)((double)count * history->part + 0.5), 1), read = 0;
-    CLEANUP(profile_sum_done) struct profile_sum slice = {0};
+    CLEANUP(profile_sum_done) struct profile_sum slice = {};
     u64 length = 0;
     for (size_t i = 0; i < wanted; i++) {
         /* Not at a fixed step, which a job that runs every minute could fall in with. */

@@ -56,7 +56,7 @@ void names_read_suffix(char *name, struct frame *frame)
 
 static char *last_of(char *text, const char *part)
 {
-    char *last = NULL;
+    char *last = nullptr;
     for (char *at = text; (at = strstr(at, part)); at++)
         last = at;
     return last;
@@ -66,7 +66,7 @@ static char *last_of(char *text, const char *part)
 static bool cut_place(char *name, const char *separator, const char *ending, struct frame *frame)
 {
     char *start = last_of(name, separator);
-    char *colon = start ? strrchr(start, ':') : NULL;
+    char *colon = start ? strrchr(start, ':') : nullptr;
     if (!colon || !isdigit((u8)colon[1]))
         return false;
     char *end;

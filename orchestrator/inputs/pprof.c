@@ -37,7 +37,7 @@ struct pprof_reader {
 
 static void reader_done(struct pprof_reader *reader)
 {
-    pprof__profile__free_unpacked(reader->message, NULL);
+    pprof__profile__free_unpacked(reader->message, nullptr);
     profile_free(reader->profile);
     interner_done(&reader->mappings);
     interner_done(&reader->functions);
@@ -69,10 +69,10 @@ static size_t first_bad_byte(const struct buffer *bytes)
             at += value;
         else if (wire != WIRE_VARINT)
             return start;
-        Pprof__Profile *field = pprof__profile__unpack(NULL, at - start, bytes->items + start);
+        Pprof__Profile *field = pprof__profile__unpack(nullptr, at - start, bytes->items + start);
         if (!field)
             return start;
-        pprof__profile__free_unpacked(field, NULL);
+        pprof__profile__free_unpacked(field, nullptr);
     }
 }
 
@@ -175,7 +175,7 @@ static int read_location(struct pprof_reader *reader, const Pprof__Location *loc
                            location->id, line->function_id);
         const Pprof__Function *function = reader->message->functions[row->value];
         frame.signature = text(reader, function->signature);
-        frame.file = function->file ? text(reader, function->file) : NULL;
+        frame.file = function->file ? text(reader, function->file) : nullptr;
         frame.line = line->line;
         frame.first_line = function->first_line;
         add_frame(reader, frame, function->name ? text(reader, function->name) : frame.signature,
@@ -189,7 +189,7 @@ static int read_location(struct pprof_reader *reader, const Pprof__Location *loc
 
 static struct sample_owner read_owner(struct pprof_reader *reader, const Pprof__Sample *sample)
 {
-    struct sample_owner owner = {0};
+    struct sample_owner owner = {};
     reader->labels.count = 0;
     for (size_t i = 0; i < sample->n_labels; i++) {
         struct label label = {text(reader, sample->labels[i]->key),
@@ -272,7 +272,7 @@ int read_pprof(const char *path, const struct buffer *bytes, struct profile **re
     CLEANUP(reader_done)
     struct pprof_reader reader = {
         .path = path,
-        .message = pprof__profile__unpack(NULL, bytes->count, bytes->items),
+        .message = pprof__profile__unpack(nullptr, bytes->count, bytes->items),
     };
     if (!reader.message)
         return log_error(-EBADMSG,

@@ -42,7 +42,7 @@ static const struct completer *completer_of(const struct completer *completers, 
 /* NULL unless the value is one of a few words. */
 static char *choices_of(const struct option_row *row)
 {
-    char *words = strchr(row->value, '|') ? duplicate_text(row->value) : NULL;
+    char *words = strchr(row->value, '|') ? duplicate_text(row->value) : nullptr;
     for (char *at = words; at && (at = strchr(at, '|'));)
         *at = ' ';
     return words;

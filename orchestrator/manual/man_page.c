@@ -79,7 +79,7 @@ static void print_mark(const char *mark)
 
 void print_man_page(void)
 {
-    AUTO_FREE char *line = NULL;
+    AUTO_FREE char *line = nullptr;
     for (size_t size = 0; getline(&line, &size, stdin) > 0;)
         if (*line == '@')
             print_mark(line);

@@ -44,7 +44,7 @@ static const char *fact_or(const struct profile *profile, const char *name, cons
 
 static json_t *percentage(const struct profile *profile, const char *name)
 {
-    double value = strtod(fact_or(profile, name, "nan"), NULL);
+    double value = strtod(fact_or(profile, name, "nan"), nullptr);
     return isfinite(value) ? json_real(value) : json_null();
 }
 
@@ -78,7 +78,7 @@ static json_t *new_metadata(const struct writer *writer)
                                       bytes[3], bytes[4]);
     struct col_time now = col_time_of(profile->times.start + profile->times.duration);
     struct col_time spawned = col_time_of(writer->options->agent_start);
-    struct utsname system = {0};
+    struct utsname system = {};
     (void)uname(&system);
     const struct label texts[] = {
         {"hostname", host},
@@ -108,9 +108,9 @@ static json_t *new_metadata(const struct writer *writer)
         set_text(metadata, texts[i].name, texts[i].value);
     set_number(metadata, "pid", 1);
     set_number(metadata, "spawn_uptime_ms", 0);
-    set_number(metadata, "processors", strtoull(fact_or(profile, "cpu_count", ""), NULL, 10));
+    set_number(metadata, "processors", strtoull(fact_or(profile, "cpu_count", ""), nullptr, 10));
     set_number(metadata, "memory_capacity_mb",
-               strtoull(fact_or(profile, "memory_bytes", ""), NULL, 10) / MIB);
+               strtoull(fact_or(profile, "memory_bytes", ""), nullptr, 10) / MIB);
     json_t *cloud = json_object_get(metadata, "cloud_info");
     set_text(cloud, "region", profile_fact(profile, "region"));
     set_text(cloud, "instance_type", profile_fact(profile, "instance_type"));
@@ -235,7 +235,7 @@ static void gather_lines(struct writer *writer)
         struct frame frame = profile_frame(profile, i);
         by_frame[i] = field_of(writer, spell(&frame));
     }
-    ARRAY(u32) line = {0};
+    ARRAY(u32) line = {};
     for (u32 i = 0; i < interner_count(&profile->samples); i++) {
         struct sample sample = profile_sample(profile, i);
         if (sample.kind != SAMPLE_ON_CPU)

@@ -49,7 +49,7 @@ static void gather_lines(struct fields *fields, struct lines *lines)
         by_frame[i] = field_of(fields, profile_frame_row(profile, i)->spelling);
 
     size_t skipped = !names_processes(profile);
-    ARRAY(u32) line = {0};
+    ARRAY(u32) line = {};
     for (u32 i = 0; i < interner_count(&profile->samples); i++) {
         struct sample sample = profile_sample(profile, i);
         ARRAY_RESERVE(line, sample.depth + 1);

@@ -41,7 +41,7 @@ static profile_writer *writer_of(const char *path)
     for (size_t i = 0; i < LENGTH(formats); i++)
         if (text_ends_with(path, formats[i].ending))
             return formats[i].write;
-    return NULL;
+    return nullptr;
 }
 
 static int create(const struct output *output, const char *name)
@@ -97,7 +97,7 @@ static const char *obstacle(const struct statx *file)
         return "a mount point";
     if (file->stx_attributes & (STATX_ATTR_IMMUTABLE | STATX_ATTR_APPEND))
         return "protected from change";
-    return NULL;
+    return nullptr;
 }
 
 static int check_name(const char *path)
@@ -137,7 +137,7 @@ int output_open_as(const char *path, profile_writer *write, struct output **ret)
 
 int output_open(const char *path, struct output **ret)
 {
-    return output_open_as(path, NULL, ret);
+    return output_open_as(path, nullptr, ret);
 }
 
 void output_free(struct output *output)

@@ -8,15 +8,13 @@
 
 #define PROFILE_PLACE "@PROFILE@"
 
-__asm__(".pushsection .rodata.viewer_page, \"a\"\n"
-        "viewer_page: .incbin \"build/generated/page.html\"\n"
-        ".byte 0\n"
-        ".popsection");
-extern const char viewer_page[] __attribute__((visibility("hidden")));
+static const char viewer_page[] = {
+#embed "../../build/generated/page.html" suffix(, 0)
+};
 
 static struct buffer stored_form(const struct profile *profile)
 {
-    struct buffer bytes = {0};
+    struct buffer bytes = {};
     pprof_encode(profile, PPROF_COUNT_AND_TIME, &bytes);
     gzip_buffer(&bytes);
     return bytes;

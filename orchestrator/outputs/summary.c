@@ -38,7 +38,7 @@ static void print_name(const char *name, FILE *stream)
 static void print_hottest(const struct profile *profile, size_t rows, FILE *stream)
 {
     CLEANUP(function_times_done)
-    struct function_times times = functions_add_up(profile, &(struct function_query){0});
+    struct function_times times = functions_add_up(profile, &(struct function_query){});
     if (times.whole == 0)
         return;
     struct function_time *functions = times.rows.items;
@@ -84,7 +84,7 @@ static void print_changes(const struct profile *profile, size_t rows, FILE *stre
     struct function_times before =
         functions_add_up(profile, &(struct function_query){.before = true});
     CLEANUP(function_times_done)
-    struct function_times after = functions_add_up(profile, &(struct function_query){0});
+    struct function_times after = functions_add_up(profile, &(struct function_query){});
     AUTO_FREE struct change *changes = allocate(after.rows.count * sizeof(*changes));
     size_t count = 0;
     for (size_t i = 0; i < after.rows.count; i++) {

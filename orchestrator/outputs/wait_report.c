@@ -20,7 +20,7 @@ static bool is_in_c_library(const struct profile *profile, const struct frame_ro
 /* The innermost runtime frame, or else the innermost of the program's own, or else the root. */
 static u32 place_of(const struct profile *profile, const struct sample *sample)
 {
-    const struct frame_row *place = NULL, *frame = NULL;
+    const struct frame_row *place = nullptr, *frame = nullptr;
     for (size_t i = 0; i < sample->depth; i++) {
         frame = profile_frame_row(profile, sample->frames[i]);
         if (frame->kind > FRAME_NATIVE)

@@ -85,7 +85,7 @@ struct binary *binary_adopt(int fd, const struct file_identity *identity, u64 ma
     HASH_FIND(by_identity, by_identity, identity, sizeof(*identity), binary);
     if (binary || HASH_CNT(by_id, by_id) >= budget()) {
         file_close(&fd, identity);
-        return binary ? binary_hold(binary) : NULL;
+        return binary ? binary_hold(binary) : nullptr;
     }
 
     root->references++;
@@ -118,7 +118,7 @@ static struct binary *find_by_inode(struct inode_number mapped_as)
 struct binary *binary_by_inode(u64 mapped_device, u64 inode)
 {
     struct binary *found = find_by_inode((struct inode_number){mapped_device, inode});
-    return found ? binary_hold(found) : NULL;
+    return found ? binary_hold(found) : nullptr;
 }
 
 struct binary *binary_if_unchanged(u64 mapped_device, u64 inode)
@@ -130,7 +130,7 @@ struct binary *binary_if_unchanged(u64 mapped_device, u64 inode)
     if ((file_system != EXT4_SUPER_MAGIC && file_system != XFS_SUPER_MAGIC) ||
         fstat(found->fd, &now) < 0 || clock_time_of(now.st_ctim) != found->identity.changed ||
         now.st_size != found->identity.version.size)
-        return NULL;
+        return nullptr;
     return binary_hold(found);
 }
 
@@ -142,7 +142,7 @@ static struct binary *copy_vdso(void)
     struct file_identity identity;
     if (!image || write(fd, image, image->e_shoff + image->e_shnum * sizeof(Elf64_Shdr)) < 0 ||
         file_identify(fd, &identity) < 0)
-        return NULL;
+        return nullptr;
     struct root *root = root_new(-1);
     struct binary *binary = binary_adopt(steal_fd(&fd), &identity, 0, MODULE_VDSO, root);
     root_release(root);
@@ -154,7 +154,7 @@ struct binary *binary_vdso(void)
     static struct binary *vdso;
     if (!vdso)
         vdso = copy_vdso();
-    return vdso ? binary_hold(vdso) : NULL;
+    return vdso ? binary_hold(vdso) : nullptr;
 }
 
 struct binary *binary_by_id(u32 id)

@@ -16,7 +16,7 @@ static bool is_anonymous(u64 inode, const char *path)
 struct mapped_file *mapped_file_new(u64 device, u64 inode, const char *path)
 {
     if (is_anonymous(inode, path))
-        return NULL;
+        return nullptr;
     size_t length = proc_path_length(path);
     struct mapped_file *file = allocate(sizeof(*file) + length + 1);
     *file = (struct mapped_file){.references = 1, .device = device, .inode = inode};
@@ -57,7 +57,7 @@ struct mapping *mappings_find(const struct mappings *mappings, u64 address)
 {
     size_t at = first_above(mappings, address);
     if (at == mappings->list.count || mappings->list.items[at].start > address)
-        return NULL;
+        return nullptr;
     return &mappings->list.items[at];
 }
 
@@ -152,8 +152,8 @@ void mappings_done(struct mappings *mappings)
 
 struct binary *mapping_binary(const struct mapping *mapping)
 {
-    struct binary *binary = mapping->file ? mapping->file->binary : NULL;
-    return binary && binary->runtime != RUNTIME_NOT_ELF ? binary : NULL;
+    struct binary *binary = mapping->file ? mapping->file->binary : nullptr;
+    return binary && binary->runtime != RUNTIME_NOT_ELF ? binary : nullptr;
 }
 
 bool mapping_is_unreadable(const struct mapping *mapping)
@@ -200,12 +200,12 @@ void mappings_to_ranges(const struct mappings *mappings, u64 settled_by, bool fi
     /* Where there are too many, files come before anonymous memory. */
     size_t files_left = 0;
     ARRAY_FOREACH(mapping, mappings->list)
-        files_left += mapping->file != NULL;
+        files_left += mapping->file != nullptr;
 
     size_t count = 0;
     ARRAY_FOREACH(mapping, mappings->list) {
         struct code_range range = range_of(mapping);
-        files_left -= mapping->file != NULL;
+        files_left -= mapping->file != nullptr;
         if (mapping->replaced_at > settled_by || (files_only && !mapping->file) ||
             (mapping_is_unreadable(mapping) && !mapping->tried))
             continue;

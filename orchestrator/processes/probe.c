@@ -33,7 +33,7 @@ static bool may_have_recovered(const struct process *process, u64 now)
 
 bool probe_is_due(const struct process *process, u64 now)
 {
-    char *const *facts = process->workload ? process->workload->facts : NULL;
+    char *const *facts = process->workload ? process->workload->facts : nullptr;
     bool lacks_name = facts && facts[FACT_CONTAINER_ID] && !facts[FACT_CONTAINER] &&
                       now < process->born_at + WORKLOAD_GOOD_FOR;
     return !process->workload_read_at || may_have_recovered(process, now) ||
@@ -76,7 +76,7 @@ static bool add_mapping(const struct maps_line *line, void *context)
     struct mapping mapping = {
         .start = line->start, .end = line->end, .file_offset = line->file_offset};
     size_t count = probe->mappings.count;
-    struct mapped_file *last = count ? probe->mappings.items[count - 1].file : NULL;
+    struct mapped_file *last = count ? probe->mappings.items[count - 1].file : nullptr;
     if (last && line->inode && last->inode == line->inode && last->device == line->device)
         mapping.file = mapped_file_hold(last);
     else
@@ -167,7 +167,7 @@ static const char *executable_of(const struct process *process)
     ARRAY_FOREACH(mapping, process->mappings.list)
         if (mapping->file)
             return mapping->file->path;
-    return NULL;
+    return nullptr;
 }
 
 static void apply_workload(struct probe *probe, struct process *process)

@@ -31,7 +31,7 @@ static char *status_field(u32 pid, const char *key)
     while (status && fgets(line, sizeof(line), status))
         if (text_starts_with(line, key) && strchr(line, '\t'))
             return duplicate_text(strrchr(line, '\t') + 1);
-    return NULL;
+    return nullptr;
 }
 
 int proc_status_number(u32 pid, const char *key, u32 *ret)
@@ -39,7 +39,7 @@ int proc_status_number(u32 pid, const char *key, u32 *ret)
     AUTO_FREE char *field = status_field(pid, key);
     if (!field)
         return -ESRCH;
-    *ret = (u32)strtoul(field, NULL, 10);
+    *ret = (u32)strtoul(field, nullptr, 10);
     return 0;
 }
 
@@ -72,7 +72,7 @@ void proc_read_maps(u32 pid, bool (*take)(const struct maps_line *line, void *co
 {
     AUTO_FREE char *path = format_text("/proc/%u/maps", pid);
     AUTO_FILE *maps = fopen(path, "re");
-    AUTO_FREE char *text = NULL;
+    AUTO_FREE char *text = nullptr;
     size_t size = 0;
     struct maps_line line;
     for (u32 i = 0; maps && i < MAPS_LINES_MAX && getline(&text, &size, maps) > 0; i++)

@@ -30,7 +30,7 @@ const struct binary *process_runtime_binary(const struct process *process)
         if (binary && binary->runtime > RUNTIME_native)
             return binary;
     }
-    return NULL;
+    return nullptr;
 }
 
 static struct process *process_new(u32 pid, u64 time)
@@ -74,7 +74,7 @@ struct process *processes_add(struct process_table *table, u32 pid, u64 time)
 static struct process *add_if_room(struct process_table *table, u32 pid, u64 time)
 {
     retire(table, processes_find(table, pid));
-    return HASH_COUNT(table->by_pid) < PROCESSES_MAX ? processes_add(table, pid, time) : NULL;
+    return HASH_COUNT(table->by_pid) < PROCESSES_MAX ? processes_add(table, pid, time) : nullptr;
 }
 
 void processes_on_fork(struct process_table *table, u32 parent_pid, u32 child_pid, u64 time)
@@ -101,7 +101,7 @@ void processes_on_fork(struct process_table *table, u32 parent_pid, u32 child_pi
 void processes_on_exec(struct process_table *table, u32 pid, u64 time)
 {
     const struct process *former = processes_find(table, pid);
-    struct workload *workload = former ? workload_hold(former->workload) : NULL;
+    struct workload *workload = former ? workload_hold(former->workload) : nullptr;
     u32 parent_pid = former ? former->parent_pid : 0;
     struct process *process = add_if_room(table, pid, time);
     if (!process) {

@@ -43,7 +43,7 @@ int safe_approach(int fd)
 /* The mounts that a path crosses are not known beforehand, so its first folders stand for them. */
 static int approach_path(int root, const char *path)
 {
-    struct statx start = {0};
+    struct statx start = {};
     (void)look_at(root, &start);
     const char *end = path, *slash;
     for (int i = 0; i < PLACE_FOLDERS && (slash = strchr(end + 1, '/')); i++)
@@ -79,7 +79,7 @@ static int find_without_links(int root, const char *path)
     AUTO_FREE char *names = duplicate_text(path);
     char *rest;
     for (const char *name = strtok_r(names, "/", &rest); name && place >= 0;
-         name = strtok_r(NULL, "/", &rest)) {
+         name = strtok_r(nullptr, "/", &rest)) {
         AUTO_FD int folder = place;
         place = strcmp(name, "..") == 0
                     ? -EXDEV

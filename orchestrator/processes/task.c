@@ -62,7 +62,7 @@ static const char *value_of(const char *text, const char *key)
 
 static u64 number_of(const char *text, const char *key)
 {
-    return strtoull(value_of(text, key), NULL, 10);
+    return strtoull(value_of(text, key), nullptr, 10);
 }
 
 bool task_read_status(u32 pid, u32 tid, int *fd, struct task_status *ret)
@@ -99,7 +99,7 @@ void tasks_list(u32 pid, struct id_list *ids)
     if (!folder)
         return;
     for (const struct dirent *entry; ids->count < PID_LIMIT && (entry = readdir(folder));) {
-        u32 id = (u32)strtoul(entry->d_name, NULL, 10);
+        u32 id = (u32)strtoul(entry->d_name, nullptr, 10);
         if (id)
             ARRAY_PUSH(*ids, id);
     }

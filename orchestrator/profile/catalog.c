@@ -1,13 +1,13 @@
 #include "orchestrator/profile/catalog.h"
 
-_Static_assert(sizeof(struct location) == sizeof(u64), "a location is an interner's value");
+static_assert(sizeof(struct location) == sizeof(u64), "a location is an interner's value");
 
 #define OVERFLOW_LOCATION 0
 
 void catalog_init(struct catalog *catalog, const struct catalog *previous)
 {
     *catalog =
-        (struct catalog){.previous = previous, .names = profile_new(&(struct profile_times){0})};
+        (struct catalog){.previous = previous, .names = profile_new(&(struct profile_times){})};
     (void)catalog_fixed(
         catalog, &(struct frame){
                      .name = UNKNOWN_NAME,
@@ -26,8 +26,8 @@ static void take_over_name(struct catalog *catalog, u32 number, const struct loc
 {
     const struct catalog *previous = catalog->previous;
     const struct interned *known =
-        previous ? interner_find(&previous->locations, key, sizeof(*key)) : NULL;
-    const struct location *location = known ? catalog_location(previous, known->index) : NULL;
+        previous ? interner_find(&previous->locations, key, sizeof(*key)) : nullptr;
+    const struct location *location = known ? catalog_location(previous, known->index) : nullptr;
     for (u32 i = 0; location && !location->stand_in && i < location->frame_count; i++) {
         struct frame frame =
             profile_frame(previous->names, previous->frames.items[location->first + i]);

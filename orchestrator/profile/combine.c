@@ -35,7 +35,7 @@ static void add_latencies(struct latencies *sum, const struct profile *part, dou
 
 static void keep_agreed_facts(struct profile *sum, const struct profile *part)
 {
-    struct interner agreed = {0};
+    struct interner agreed = {};
     for (u32 i = 0; i < interner_count(&sum->facts); i++) {
         struct label fact = profile_fact_at(sum, i);
         const char *value = profile_fact(part, fact.name);
@@ -55,7 +55,7 @@ static void copy_samples(struct profile *sum, const struct profile *part, struct
         struct frame frame = profile_frame(part, i);
         copies[i] = profile_add_frame(sum, &frame);
     }
-    ARRAY(u32) stack = {0};
+    ARRAY(u32) stack = {};
     for (u32 i = 0; i < interner_count(&part->samples); i++) {
         struct sample sample = profile_sample(part, i);
         ARRAY_RESERVE(stack, sample.depth);
@@ -77,7 +77,7 @@ bool profile_sum_add(struct profile_sum *sum, const struct profile *part, struct
     sum->weight += (double)profile_weight(part) * scale;
     if (profile_sum_is_too_heavy(sum))
         return false;
-    struct latencies latencies = {0};
+    struct latencies latencies = {};
     if (sum->profile)
         latencies_load(sum->profile, &latencies);
     add_latencies(&latencies, part, scale);

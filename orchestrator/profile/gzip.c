@@ -14,7 +14,7 @@ void gzip_buffer(struct buffer *bytes)
     struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(FASTEST_LEVEL);
     if (!compressor)
         out_of_memory();
-    struct buffer packed = {0};
+    struct buffer packed = {};
     ARRAY_RESERVE(packed, libdeflate_gzip_compress_bound(compressor, bytes->count));
     packed.count = libdeflate_gzip_compress(compressor, bytes->items ?: packed.items, bytes->count,
                                             packed.items, packed.capacity);
@@ -46,5 +46,5 @@ int gunzip_part(const u8 *bytes, size_t size, size_t size_max, struct buffer *re
 
 int gunzip(const u8 *bytes, size_t size, size_t size_max, struct buffer *ret)
 {
-    return gunzip_part(bytes, size, size_max, ret, &(size_t){0});
+    return gunzip_part(bytes, size, size_max, ret, &(size_t){});
 }

@@ -13,7 +13,7 @@ struct interner_block {
     struct interner_block *previous;
     size_t size;
     size_t used;
-    _Alignas(struct interned) u8 bytes[];
+    alignas(struct interned) u8 bytes[];
 };
 
 /* The key's slot, or the empty one that it would take. */
@@ -47,7 +47,7 @@ static void add_slots(struct interner *interner)
 
 static struct interned *new_entry(struct interner *interner, size_t key_size)
 {
-    size_t size = sizeof(struct interned) + key_size + -key_size % _Alignof(struct interned);
+    size_t size = sizeof(struct interned) + key_size + -key_size % alignof(struct interned);
     struct interner_block *block = interner->block;
     if (!block || block->size - block->used < size) {
         size_t room = block ? LESSER(block->size * 2, BLOCK_BYTES_MAX) : BLOCK_BYTES_MIN;
@@ -63,7 +63,7 @@ static struct interned *new_entry(struct interner *interner, size_t key_size)
 struct interned *interner_find(const struct interner *interner, const void *key, size_t size)
 {
     if (!interner->slots)
-        return NULL;
+        return nullptr;
     return (struct interned *)(*slot_of(interner, key, size, XXH3_64bits(key, size)) &
                                ADDRESS_MASK);
 }
@@ -94,5 +94,5 @@ void interner_done(struct interner *interner)
     }
     free(interner->slots);
     free((void *)interner->entries.items);
-    *interner = (struct interner){0};
+    *interner = (struct interner){};
 }

@@ -7,7 +7,7 @@ struct interned {
     u64 value; /* the caller's; starts at 0 */
     u32 index;
     u32 size;
-    _Alignas(u64) u8 key[];
+    alignas(u64) u8 key[];
 };
 
 /* All zeroes is an empty one. Entries never move. */

@@ -72,7 +72,7 @@ static void put_stack_frames(struct merging *merging, size_t end, bool mark_eval
 {
     for (; merging->stack_at < end; merging->stack_at++) {
         if (mark_eval_loops && is_eval_loop(merging->input, merging->stack_at))
-            put(merging->output, NULL, MARKER_RUNTIME_MISSED);
+            put(merging->output, nullptr, MARKER_RUNTIME_MISSED);
         put(merging->output, &merging->input->stack.frames[merging->stack_at], MARKER_NONE);
     }
 }
@@ -153,7 +153,7 @@ void merge(const struct merge_input *input, struct merged *ret)
                      !keep_rest && (!fits || input->heap.status != WALK_WHOLE));
     while (keep_rest && merging.heap_at < input->heap.count) {
         struct group group = group_at(&input->heap, merging.heap_at);
-        put(ret, NULL, MARKER_NATIVE_MISSED);
+        put(ret, nullptr, MARKER_NATIVE_MISSED);
         put_group(&merging, &group);
     }
 }

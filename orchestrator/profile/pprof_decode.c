@@ -143,12 +143,12 @@ static void decode_facts(struct decoder *decoder)
 
 static void free_message(Pprof__Profile **message)
 {
-    pprof__profile__free_unpacked(*message, NULL);
+    pprof__profile__free_unpacked(*message, nullptr);
 }
 
 int pprof_decode(const u8 *bytes, size_t size, struct profile **ret)
 {
-    CLEANUP(free_message) Pprof__Profile *message = pprof__profile__unpack(NULL, size, bytes);
+    CLEANUP(free_message) Pprof__Profile *message = pprof__profile__unpack(nullptr, size, bytes);
     if (!message)
         return -EBADMSG;
     if (message->format_version != PPROF_FORMAT_VERSION)

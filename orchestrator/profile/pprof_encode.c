@@ -55,7 +55,7 @@ static void emit(struct encoder *encoder, const Pprof__Profile *part, size_t siz
 #define EMIT_ROW(encoder, table, row, size_bound)    \
     do {                                             \
         Pprof__Profile part_ = PPROF__PROFILE__INIT; \
-        __typeof__(row) row_ = (row);                \
+        typeof(row) row_ = (row);                    \
         part_.n_##table = 1;                         \
         part_.table = &row_;                         \
         emit(encoder, &part_, size_bound);           \

@@ -198,7 +198,7 @@ const char *profile_fact(const struct profile *profile, const char *name)
         if (strcmp(fact.name, name) == 0)
             return fact.value;
     }
-    return NULL;
+    return nullptr;
 }
 
 struct label_rows profile_label_rows(const struct profile *profile, const struct owner_row *owner)
@@ -217,7 +217,7 @@ const char *profile_label(const struct profile *profile, const struct owner_row 
     for (size_t i = 0; i < rows.count; i++)
         if (strcmp(profile_text(profile, rows.items[i].name), name) == 0)
             return profile_text(profile, rows.items[i].value);
-    return NULL;
+    return nullptr;
 }
 
 struct sample_owner profile_owner(const struct profile *profile, const struct owner_row *row,

@@ -140,7 +140,7 @@ void latencies_store(const struct latencies *latencies, struct profile *profile)
 
 void latencies_load(const struct profile *profile, struct latencies *ret)
 {
-    *ret = (struct latencies){0};
+    *ret = (struct latencies){};
     for (size_t kind = SAMPLE_RUN_QUEUE; kind < SAMPLE_KIND_COUNT; kind++) {
         char *at = (char *)profile_fact(profile, kinds[kind].fact);
         for (size_t i = 0; at && *at && i < LATENCY_BUCKETS; i++)

@@ -125,7 +125,7 @@ struct profile *window_to_profile(const struct window *window, const struct cata
     ARRAY_FOREACH(entry, window->stacks.entries)
         kinds[(*entry)->index] = add_sample(&conversion, *entry);
 
-    struct latencies latencies = {0};
+    struct latencies latencies = {};
     ARRAY_FOREACH(entry, window->latencies.entries) {
         const struct latency_key *key = (const void *)(*entry)->key;
         latencies.counts[kinds[key->stack]][key->bucket] += (*entry)->value;

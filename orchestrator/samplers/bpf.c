@@ -147,7 +147,7 @@ static int load(struct bpf *bpf, const struct sampling *sampling, const struct s
 
 static int select_pids(struct bpf *bpf, const struct selection *selection)
 {
-    void *bits = mmap(NULL, SELECTION_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
+    void *bits = mmap(nullptr, SELECTION_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
                       bpf_map__fd(bpf->program->maps.selected_pids), 0);
     if (bits == MAP_FAILED)
         return or_errno(-1);
@@ -163,7 +163,7 @@ static int connect_to_program(struct bpf *bpf, const struct selection *selection
     if (r < 0)
         return r;
     bpf->watch = (struct watch){bpf_map__fd(bpf->program->maps.ring), on_wake_up};
-    bpf->ring = ring_buffer__new(bpf->watch.fd, on_record, bpf, NULL);
+    bpf->ring = ring_buffer__new(bpf->watch.fd, on_record, bpf, nullptr);
     if (!bpf->ring)
         return or_errno(-1);
     r = loop_watch(&bpf->watch, WATCH_WAKE_UPS);
@@ -243,7 +243,7 @@ static int open_bpf(const struct sampling *sampling, struct sampler_listener *li
         log_failure(r, "cannot open a perf event: %m; run as root, or with perf_event_open() "
                        "allowed and CAP_PERFMON (on Debian and Ubuntu, CAP_SYS_ADMIN)");
     if (r == 0)
-        r = process_events_open(listener->events, &(struct selection){0}, &bpf->sampler.events);
+        r = process_events_open(listener->events, &(struct selection){}, &bpf->sampler.events);
     if (r < 0) {
         free_bpf(&bpf->sampler);
         return r;
@@ -288,7 +288,7 @@ static const char *kernel_symbol(struct sampler *sampler, u64 address)
         .ctx_size_in = sizeof(address),
     };
     int r = bpf_prog_test_run_opts(bpf_program__fd(program->progs.weave_name), &run);
-    return r == 0 && run.retval ? program->bss->kernel_symbol : NULL;
+    return r == 0 && run.retval ? program->bss->kernel_symbol : nullptr;
 }
 
 const struct sampler_kind bpf_sampler = {

@@ -75,7 +75,7 @@ static void add_thread(struct census *census, struct counted_process *process, u
 
 static void add_threads(struct census *census, struct counted_process *process, bool are_newborn)
 {
-    CLEANUP(id_list_done) struct id_list tids = {0};
+    CLEANUP(id_list_done) struct id_list tids = {};
     tasks_list(process->pid, &tids);
     ARRAY_FOREACH(tid, tids)
         add_thread(census, process, *tid, are_newborn);
@@ -143,7 +143,7 @@ static void list_everything(struct census *census)
     struct counted_process *process, *next;
     HASH_ITER(hh, census->processes, process, next)
         add_threads(census, process, true);
-    CLEANUP(id_list_done) struct id_list pids = {0};
+    CLEANUP(id_list_done) struct id_list pids = {};
     if (census->selection->kind != SELECT_CGROUP)
         tasks_list(0, &pids);
     ARRAY_FOREACH(pid, pids)
@@ -153,8 +153,9 @@ static void list_everything(struct census *census)
 static u32 read_last_pid(const struct census *census)
 {
     char text[16] = "";
-    return pread(census->last_pid_fd, text, sizeof(text) - 1, 0) > 0 ? (u32)strtoul(text, NULL, 10)
-                                                                     : 0;
+    return pread(census->last_pid_fd, text, sizeof(text) - 1, 0) > 0
+               ? (u32)strtoul(text, nullptr, 10)
+               : 0;
 }
 
 static void find_newborns(struct census *census, u64 now)
@@ -178,7 +179,7 @@ static void find_newborns(struct census *census, u64 now)
 static void tidy(struct census *census, u64 now)
 {
     enum selection_kind kind = census->selection->kind;
-    CLEANUP(id_list_done) struct id_list members = {0};
+    CLEANUP(id_list_done) struct id_list members = {};
     if (kind == SELECT_CGROUP)
         selection_list_cgroup(census->selection, &members);
     struct counted_process *process, *next;

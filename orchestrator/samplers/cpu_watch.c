@@ -26,7 +26,7 @@ static bool may_have_changed(struct cpu_watch *watch)
 {
     char text[24] = "";
     UNUSED ssize_t size = pread(watch->uevent_count, text, sizeof(text) - 1, 0);
-    u64 uevents = strtoull(text, NULL, 10);
+    u64 uevents = strtoull(text, nullptr, 10);
     u64 awake = clock_now();
     u64 time_asleep = clock_read(CLOCK_BOOTTIME) - awake;
     bool has_slept = (s64)(time_asleep - watch->time_asleep) > (s64)SLEEP_MIN;

@@ -23,7 +23,7 @@ struct hot_blocks {
 struct hot_blocks *hot_blocks_new(void)
 {
     struct hot_blocks *table = NEW(struct hot_blocks);
-    (void)pthread_mutex_init(&table->lock, NULL);
+    (void)pthread_mutex_init(&table->lock, nullptr);
     return table;
 }
 

@@ -86,8 +86,8 @@ int inbox_start_thread(pthread_t *ret, void *(*run)(void *), void *argument)
     sigset_t all, former;
     (void)sigfillset(&all);
     (void)pthread_sigmask(SIG_SETMASK, &all, &former);
-    int r = -pthread_create(ret, NULL, run, argument);
-    (void)pthread_sigmask(SIG_SETMASK, &former, NULL);
+    int r = -pthread_create(ret, nullptr, run, argument);
+    (void)pthread_sigmask(SIG_SETMASK, &former, nullptr);
     return r < 0 ? log_error(r, "cannot start a thread: %m; raise `ulimit -u`") : 0;
 }
 
@@ -105,8 +105,8 @@ void inbox_hasten_thread(void)
 
 bool inbox_join_thread(pthread_t thread)
 {
-    struct timespec deadline = {.tv_sec = time(NULL) + THREAD_PATIENCE_SECONDS};
-    return !thread || pthread_timedjoin_np(thread, NULL, &deadline) == 0;
+    struct timespec deadline = {.tv_sec = time(nullptr) + THREAD_PATIENCE_SECONDS};
+    return !thread || pthread_timedjoin_np(thread, nullptr, &deadline) == 0;
 }
 
 static void put(struct inbox *inbox, struct letter *letter, bool is_urgent)
@@ -134,7 +134,7 @@ void inbox_put_sample(struct inbox *inbox, struct taken_sample *sample, bool is_
     struct letter *letter = NEW(struct letter);
     letter->sample = *sample;
     letter->sample.cursor.process = process_hash(&sample->record.thread.process);
-    sample->memory = (struct buffer){0};
+    sample->memory = (struct buffer){};
     put(inbox, letter, is_urgent);
 }
 
@@ -144,7 +144,7 @@ static struct letter *letter_about(struct process_event event)
     letter->kind = LETTER_EVENT;
     letter->event = event;
     letter->event.time = clock_now();
-    letter->event.path = event.path ? duplicate_text(event.path) : NULL;
+    letter->event.path = event.path ? duplicate_text(event.path) : nullptr;
     return letter;
 }
 
@@ -172,7 +172,7 @@ struct stored_space inbox_space_of(const struct inbox *inbox,
                                    const struct process_identity *process)
 {
     u32 position = store_find_space(inbox->sampler.store, process);
-    return position ? *store_space_at(inbox->sampler.store, position) : (struct stored_space){0};
+    return position ? *store_space_at(inbox->sampler.store, position) : (struct stored_space){};
 }
 
 static void hand_over(struct inbox *inbox, const struct letter *letter)
@@ -182,7 +182,7 @@ static void hand_over(struct inbox *inbox, const struct letter *letter)
         const struct taken_sample *sample = &letter->sample;
         struct capture capture = {
             .sample = &sample->record,
-            .cursor = sample->record.stack_status == WALK_DEFERRED ? &sample->cursor : NULL,
+            .cursor = sample->record.stack_status == WALK_DEFERRED ? &sample->cursor : nullptr,
             .memory = &sample->memory,
             .later_bytes = sample->later_bytes,
         };

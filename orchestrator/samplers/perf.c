@@ -63,7 +63,7 @@ static bool move_to(int cpu)
 
 static long own_switches(void)
 {
-    struct rusage usage = {0};
+    struct rusage usage = {};
     (void)getrusage(RUSAGE_THREAD, &usage);
     return usage.ru_nivcsw + usage.ru_nvcsw;
 }
@@ -158,7 +158,7 @@ static void *read_ring(void *argument)
             perf_ring_pop(reader->ring, record);
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 static struct perf *perf_of(const struct sampler *sampler)
@@ -247,7 +247,7 @@ static int open_perf(const struct sampling *sampling, struct sampler_listener *l
     /* These come first, since our rings take what is left of the memory that may be locked. */
     if (r == 0)
         r = process_events_open(listener->events,
-                                selection->kind == SELECT_PIDS ? selection : &(struct selection){0},
+                                selection->kind == SELECT_PIDS ? selection : &(struct selection){},
                                 &sampler->events);
     if (r == 0)
         r = open_clocks(perf, sampling);

@@ -14,7 +14,7 @@ static int add_ring(struct perf_rings *rings, int event, int cpu, size_t bytes)
     AUTO_FD int fd = event;
     if (fd < 0)
         return fd == -ENODEV ? 0 : fd;
-    void *page = mmap(NULL, PAGE_BYTES + bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    void *page = mmap(nullptr, PAGE_BYTES + bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (page == MAP_FAILED)
         return -ENOBUFS;
     ARRAY_PUSH(rings->list, (struct perf_ring){steal_fd(&fd), cpu, page, bytes});
@@ -78,7 +78,7 @@ static int open_for_pids(struct perf_rings *rings, struct perf_event_attr attrib
         r = add_ring(rings, perf_event_open(owner, 0, cpu, 0), cpu, bytes);
 
     /* Listed first, or a thread that has just inherited its events would get more. */
-    CLEANUP(id_list_done) struct id_list threads = {0};
+    CLEANUP(id_list_done) struct id_list threads = {};
     ARRAY_FOREACH(pid, selection->pids)
         tasks_list(*pid, &threads);
     id_list_sort(&threads);
@@ -137,7 +137,7 @@ const struct perf_event_header *perf_ring_peek(const struct perf_ring *ring, voi
 {
     u64 tail = ring->page->data_tail;
     if (tail == __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE))
-        return NULL;
+        return nullptr;
     const u8 *data = (const u8 *)ring->page + PAGE_BYTES;
     const struct perf_event_header *record = (const void *)(data + tail % ring->bytes);
     size_t before_end = ring->bytes - tail % ring->bytes;

@@ -36,7 +36,7 @@ struct perf_threads *perf_threads_new(const struct selection *selection, const s
     struct perf_threads *table = NEW(struct perf_threads);
     table->selection = selection;
     table->inbox = inbox;
-    (void)pthread_mutex_init(&table->lock, NULL);
+    (void)pthread_mutex_init(&table->lock, nullptr);
     return table;
 }
 
@@ -55,7 +55,7 @@ static bool is_selected(const struct selection *selection, u32 pid)
 {
     if (selection->kind != SELECT_CGROUP)
         return true;
-    CLEANUP(id_list_done) struct id_list members = {0};
+    CLEANUP(id_list_done) struct id_list members = {};
     selection_list_cgroup(selection, &members);
     return id_list_has(&members, pid);
 }

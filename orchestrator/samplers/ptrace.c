@@ -58,7 +58,7 @@ static void on_signal(int signal)
 
 static void handle_signal(int signal, void (*handler)(int), int flags)
 {
-    (void)sigaction(signal, &(struct sigaction){.sa_handler = handler, .sa_flags = flags}, NULL);
+    (void)sigaction(signal, &(struct sigaction){.sa_handler = handler, .sa_flags = flags}, nullptr);
 }
 
 static void unblock_signal(int signal)
@@ -66,7 +66,7 @@ static void unblock_signal(int signal)
     sigset_t signals;
     (void)sigemptyset(&signals);
     (void)sigaddset(&signals, signal);
-    (void)pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+    (void)pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
 }
 
 /*
@@ -133,7 +133,7 @@ static bool sample_and_release(struct tracer *tracer, const struct stop *stop,
 
     program_expect_code(program, &tracer->inbox, stop->tid, saved->ip);
     if (program->identity.exec_generation == sample.record.thread.process.exec_generation) {
-        snapshot_pack(&tracer->snapshot, NULL, 0, &sample);
+        snapshot_pack(&tracer->snapshot, nullptr, 0, &sample);
         send_sample(tracer, thread, &sample, needs.read_live_memory);
     }
     return is_released;
@@ -265,10 +265,10 @@ static void wait_for_stop(struct tracer *tracer, u64 deadline)
     /* Only a signal can end the wait. It repeats, in case the first comes just too early. */
     struct itimerspec alarm = {timespec_of(ALARM_INTERVAL), timespec_of(deadline)};
     struct stopped_thread stopped;
-    (void)timer_settime(tracer->timer, TIMER_ABSTIME, &alarm, NULL);
+    (void)timer_settime(tracer->timer, TIMER_ABSTIME, &alarm, nullptr);
     bool is_found = tracee_find_stopped(0, 0, &stopped);
     bool is_served = is_found && on_stopped(tracer, &stopped);
-    (void)timer_settime(tracer->timer, 0, &(struct itimerspec){0}, NULL);
+    (void)timer_settime(tracer->timer, 0, &(struct itimerspec){}, nullptr);
     if (is_served)
         return;
     /* One that stays ended may hide the others, and one may be gone without a word. */
@@ -290,7 +290,7 @@ static void wait_until(struct tracer *tracer, u64 deadline)
         if (tracer->stop_count > 0)
             wait_for_stop(tracer, deadline);
         else
-            (void)clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL);
+            (void)clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, nullptr);
 }
 
 static void let_all_go(struct tracer *tracer)
@@ -318,7 +318,7 @@ static void *trace(void *argument)
     event._sigev_un._tid = gettid();
     if (timer_create(CLOCK_MONOTONIC, &event, &tracer->timer) < 0) {
         inbox_put_refusal(&tracer->inbox, (u32)getpid(), or_errno(-1));
-        return NULL;
+        return nullptr;
     }
     (void)pthread_setname_np(pthread_self(), "weave-ptrace");
     inbox_hasten_thread();
@@ -340,7 +340,7 @@ static void *trace(void *argument)
     }
     let_all_go(tracer);
     (void)timer_delete(tracer->timer);
-    return NULL;
+    return nullptr;
 }
 
 static struct tracer *tracer_of(const struct sampler *sampler)

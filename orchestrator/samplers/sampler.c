@@ -9,7 +9,7 @@
 #define HOST_NAMESPACE_INODE 0xeffffffcU
 
 const struct sampler_kind *const sampler_kinds[] = {&bpf_sampler, &perf_sampler, &ptrace_sampler,
-                                                    NULL};
+                                                    nullptr};
 
 static int open_kind(const struct sampler_kind *kind, const struct sampling *sampling,
                      struct sampler_listener *listener, struct sampler **ret)
@@ -35,7 +35,7 @@ static int open_quietly(const struct sampler_kind *kind, const struct sampling *
 int sampler_probe(const struct sampler_kind *kind, const struct sampling *sampling, char **ret_text)
 {
     struct sampler *sampler;
-    int r = open_quietly(kind, sampling, &(struct sampler_listener){0}, &sampler, ret_text);
+    int r = open_quietly(kind, sampling, &(struct sampler_listener){}, &sampler, ret_text);
     if (r < 0)
         return r;
     *ret_text = duplicate_text(sampler->lacks ? sampler->lacks : "");
@@ -61,7 +61,7 @@ bool sampler_suits(const struct sampler_kind *kind, const struct selection *sele
 static int open_best(const struct sampling *sampling, struct sampler_listener *listener,
                      struct sampler **ret)
 {
-    char *whys[LENGTH(sampler_kinds)] = {0};
+    char *whys[LENGTH(sampler_kinds)] = {};
     int r = -ENOTSUP;
     for (size_t i = 0; r < 0 && sampler_kinds[i]; i++)
         if (sampler_suits(sampler_kinds[i], sampling->selection))

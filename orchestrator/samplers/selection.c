@@ -26,7 +26,7 @@ int selection_add_pid(struct selection *selection, u32 pid)
 static u32 hierarchy_of_mount(const struct mntent *mount)
 {
     AUTO_FILE *cgroups = fopen("/proc/self/cgroup", "re");
-    AUTO_FREE char *line = NULL;
+    AUTO_FREE char *line = nullptr;
     size_t size = 0;
     while (cgroups && getline(&line, &size, cgroups) > 0) {
         /* number:controller,controller:path */
@@ -74,13 +74,13 @@ static void list_members(const char *folder, struct id_list *pids)
     AUTO_FREE char *path = format_text("%s/cgroup.procs", folder);
     AUTO_FILE *members = fopen(path, "re");
     for (char line[16]; members && pids->count < PID_LIMIT && fgets(line, sizeof(line), members);)
-        ARRAY_PUSH(*pids, (u32)strtoul(line, NULL, 10));
+        ARRAY_PUSH(*pids, (u32)strtoul(line, nullptr, 10));
 }
 
 void selection_list_cgroup(const struct selection *selection, struct id_list *pids)
 {
-    FTS *tree = fts_open((char *[]){selection->cgroup_path, NULL},
-                         FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
+    FTS *tree = fts_open((char *[]){selection->cgroup_path, nullptr},
+                         FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, nullptr);
     if (!tree)
         return;
     for (const FTSENT *entry; (entry = fts_read(tree));)

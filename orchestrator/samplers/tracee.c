@@ -71,7 +71,7 @@ static void hide_interruption(struct stopped_thread *thread)
 
 bool tracee_find_stopped(u32 tid, int options, struct stopped_thread *ret)
 {
-    siginfo_t news = {0};
+    siginfo_t news = {};
     *ret = (struct stopped_thread){.tid = tid, .has_ended = true};
     if (waitid(tid ? P_PID : P_ALL, tid, &news, WAIT_OPTIONS | WNOWAIT | options) < 0)
         return tid && errno == ECHILD;
@@ -103,6 +103,6 @@ bool tracee_release(const struct stopped_thread *thread)
     /* Its parent hears of its end only once we have collected that. */
     if (is_our_child(thread->tid))
         return false;
-    (void)waitid(P_PID, thread->tid, &(siginfo_t){0}, WAIT_OPTIONS | WNOHANG);
+    (void)waitid(P_PID, thread->tid, &(siginfo_t){}, WAIT_OPTIONS | WNOHANG);
     return true;
 }

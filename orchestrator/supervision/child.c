@@ -61,7 +61,7 @@ static int spawn(const int *fds, size_t count, void *context)
 int child_start(const char *const arguments[], const char *const environment[], const int *fds,
                 size_t fd_count, pid_t *ret)
 {
-    static const char *const no_environment[] = {NULL};
+    static const char *const no_environment[] = {nullptr};
 
     /* The file may have been replaced since, but its folder is still named. */
     char self[PATH_MAX] = "";

@@ -17,7 +17,7 @@ static struct server {
 static bool is_avoided(struct server *server, u64 now)
 {
     if (server->helper &&
-        waitid(P_PID, (id_t)server->helper, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) < 0)
+        waitid(P_PID, (id_t)server->helper, &(siginfo_t){}, WEXITED | WNOHANG | WNOWAIT) < 0)
         server->helper = 0;
     return server->helper || now < server->avoided_until;
 }
@@ -27,7 +27,7 @@ bool file_servers_allow(const struct file_identity *file)
     if (!file_has_server(file))
         return true;
     u64 now = clock_now();
-    struct server *chosen = NULL;
+    struct server *chosen = nullptr;
     for (struct server *each = servers; each < servers + SERVERS_MAX; each++) {
         if (each->device == file->device) {
             chosen = each;

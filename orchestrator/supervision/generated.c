@@ -157,7 +157,7 @@ static void end_epoch(struct jit *jit, u64 now)
 static void forget(struct jit *jit)
 {
     DL_DELETE(jit->supervisor->jits, jit);
-    jit->process->jit = NULL;
+    jit->process->jit = nullptr;
     process_release(jit->process);
     close_on_worker(&jit->fd);
     ARRAY_FREE(jit->questions);

@@ -100,7 +100,7 @@ static int start(struct helper *helper)
     if (r == 0)
         r = loop_watch(&helper->watch, WATCH_READABLE);
     if (r == 0)
-        r = child_start((const char *[]){"stackweave-helper", name_of(helper), NULL}, NULL,
+        r = child_start((const char *[]){"stackweave-helper", name_of(helper), nullptr}, nullptr,
                         (int[]){theirs, body}, 2, &helper->pid);
     if (r < 0)
         return r;
@@ -147,7 +147,7 @@ static void replace(struct helper *helper, enum fault fault)
         log_info("the %s helper %s and is restarted; some frames may lack names", name_of(helper),
                  wordings[fault]);
     helper->recent_deaths++;
-    u32 *crashes = was_busy && fault != FAULT_STALLED ? helper->queue->crashes : NULL;
+    u32 *crashes = was_busy && fault != FAULT_STALLED ? helper->queue->crashes : nullptr;
     if (crashes && ++*crashes == CRASHES_MAX)
         log_info("the %s helper fails on one process or binary again and again, which is set aside",
                  name_of(helper));
@@ -201,7 +201,7 @@ static void reap(void)
 {
     size_t kept = 0;
     ARRAY_FOREACH(pid, unreaped)
-        if (waitpid(*pid, NULL, WNOHANG) == 0)
+        if (waitpid(*pid, nullptr, WNOHANG) == 0)
             unreaped.items[kept++] = *pid;
     unreaped.count = kept;
 }

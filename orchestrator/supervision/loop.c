@@ -25,7 +25,7 @@ int loop_set_timer(const struct watch *watch, u64 interval)
 {
     struct timespec time = {.tv_sec = (time_t)(interval / SECOND),
                             .tv_nsec = (long)(interval % SECOND)};
-    return or_errno(timerfd_settime(watch->fd, 0, &(struct itimerspec){time, time}, NULL));
+    return or_errno(timerfd_settime(watch->fd, 0, &(struct itimerspec){time, time}, nullptr));
 }
 
 int loop_watch_timer(struct watch *watch, u64 interval)

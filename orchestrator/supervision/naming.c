@@ -61,7 +61,7 @@ static void take_names(struct naming *naming, struct message *reply, struct fram
 {
     struct catalog *catalog = naming->catalog;
     struct frame frame;
-    struct binary *binary = catalog == naming->supervisor->catalog ? naming->binary : NULL;
+    struct binary *binary = catalog == naming->supervisor->catalog ? naming->binary : nullptr;
     for (size_t index; part_take_frame(reply, &index, &frame) && index < naming->locations.count;) {
         catalog_name(catalog, naming->locations.items[index], &frame);
         if (binary)
@@ -102,7 +102,7 @@ u32 naming_kernel(struct supervisor *supervisor, u64 address)
         return number;
     struct sampler *sampler = supervisor->sampler;
     const char *printed =
-        sampler->kind->kernel_symbol ? sampler->kind->kernel_symbol(sampler, address) : NULL;
+        sampler->kind->kernel_symbol ? sampler->kind->kernel_symbol(sampler, address) : nullptr;
     struct location_sink sink = {{name_location}, supervisor->catalog, number};
     if (printed)
         symbols_name_printed(printed, &sink.sink);
@@ -258,7 +258,7 @@ void naming_ask_native(struct supervisor *supervisor, struct binary *binary)
 void naming_ask_kernel(struct supervisor *supervisor)
 {
     if (supervisor->unnamed_kernel.count > 0)
-        ask_for_addresses(supervisor, NULL, STEAL(supervisor->unnamed_kernel.items),
+        ask_for_addresses(supervisor, nullptr, STEAL(supervisor->unnamed_kernel.items),
                           supervisor->unnamed_kernel.count);
     ARRAY_FREE(supervisor->unnamed_kernel);
 }
@@ -358,6 +358,6 @@ void naming_ask_runtime(struct runtime_naming *batch, const struct walked_sample
 void naming_ask_gathered(struct supervisor *supervisor)
 {
     ARRAY_FOREACH(process, supervisor->gathering)
-        submit_runtime(STEAL((*process)->gathered), NULL);
+        submit_runtime(STEAL((*process)->gathered), nullptr);
     ARRAY_FREE(supervisor->gathering);
 }

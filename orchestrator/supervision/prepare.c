@@ -39,14 +39,14 @@ struct preparation {
 void request_put_target(struct request *request, struct process *process, bool with_ranges,
                         const struct buffer *copies)
 {
-    const struct attachment *attachment = process->layout ? &process->layout->attachment : NULL;
-    CLEANUP(buffer_done) struct buffer ranges = {0};
+    const struct attachment *attachment = process->layout ? &process->layout->attachment : nullptr;
+    CLEANUP(buffer_done) struct buffer ranges = {};
     if (with_ranges)
         mappings_to_ranges(&process->mappings, UINT64_MAX, false, &ranges);
-    part_put(&request->body, attachment ? attachment->layout : NULL,
+    part_put(&request->body, attachment ? attachment->layout : nullptr,
              attachment ? attachment->layout_size : 0);
     part_put(&request->body, ranges.items, ranges.count);
-    part_put(&request->body, copies ? copies->items : NULL, copies ? copies->count : 0);
+    part_put(&request->body, copies ? copies->items : nullptr, copies ? copies->count : 0);
     request->crashes = &process->helper_crashes;
     request->fd = attachment ? process->memory : -1;
 }
@@ -71,8 +71,8 @@ static void put_space(struct store *store, struct process *process, u64 now)
     const struct layout *layout = process->layout;
     process->space_good_for = UINT64_MAX;
     if (process->verdict.is_off) {
-        process->space = store_put_space(store, (struct stored_space){.is_off = true}, NULL, 0,
-                                         &(struct buffer){0});
+        process->space = store_put_space(store, (struct stored_space){.is_off = true}, nullptr, 0,
+                                         &(struct buffer){});
         return;
     }
     struct stored_space space = {
@@ -81,9 +81,9 @@ static void put_space(struct store *store, struct process *process, u64 now)
         .impatient = is_starting(process),
     };
     u64 settled_by = now > WITHHOLDING_TIME ? now - WITHHOLDING_TIME : 0;
-    CLEANUP(buffer_done) struct buffer ranges = {0};
+    CLEANUP(buffer_done) struct buffer ranges = {};
     mappings_to_ranges(&process->mappings, settled_by, is_starting(process), &ranges);
-    process->space = store_put_space(store, space, layout ? layout->attachment.layout : NULL,
+    process->space = store_put_space(store, space, layout ? layout->attachment.layout : nullptr,
                                      layout ? layout->attachment.layout_size : 0, &ranges);
 
     ARRAY_FOREACH(mapping, process->mappings.list)
@@ -197,7 +197,7 @@ static void attach(struct preparation *preparation)
     }
     struct request *request = &preparation->request;
     *request = (struct request){.type = REQUEST_ATTACH, .done = on_attached};
-    request_put_target(request, process, true, NULL);
+    request_put_target(request, process, true, nullptr);
     request->fd = process->memory;
     PART_PUT(&request->body, binary->id);
     helpers_submit(preparation->runtime, request);
@@ -228,7 +228,7 @@ static void on_inspected(struct request *request, struct message *reply)
 
 static void inspect(struct preparation *preparation)
 {
-    const struct binary *last = NULL;
+    const struct binary *last = nullptr;
     ARRAY_FOREACH(mapping, preparation->process->mappings.list) {
         struct binary *binary = mapping_binary(mapping);
         if (binary && binary != last && binary->runtime == RUNTIME_NOT_INSPECTED) {
@@ -296,8 +296,8 @@ static void start_probe(struct preparation *preparation)
     bool is_last = preparation->overdue_probes == OVERDUE_PROBES_MAX;
     probing->probe.skips_files = is_last;
     probing->preparation = preparation;
-    probing->job =
-        (struct job){.run = run_probe, .done = on_probed, .give_up = is_last ? NULL : probe_anew};
+    probing->job = (struct job){
+        .run = run_probe, .done = on_probed, .give_up = is_last ? nullptr : probe_anew};
     workers_submit(&STEAL(probing)->job);
 }
 

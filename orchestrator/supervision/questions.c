@@ -50,7 +50,7 @@ DEFINE_AUTO(question)
 /* Whether the helper is still to be answered, which the caller then does. */
 static bool take_turn(struct question *question)
 {
-    bool is_awaited = question->pending != NULL;
+    bool is_awaited = question->pending != nullptr;
     if (is_awaited)
         question_abandon(question->pending);
     return is_awaited;
@@ -60,7 +60,7 @@ static void send_time_out(struct job *job)
 {
     struct question *question = CONTAINER_OF(job, struct question, job);
     if (take_turn(question))
-        (void)channel_send(question->channel, MESSAGE_RESULT, -ETIMEDOUT, NULL, -1);
+        (void)channel_send(question->channel, MESSAGE_RESULT, -ETIMEDOUT, nullptr, -1);
 }
 
 static void send_debug_file(struct job *job)
@@ -70,7 +70,7 @@ static void send_debug_file(struct job *job)
     if (question->debug_file.inode && !file_servers_allow(&question->debug_file))
         send_time_out(job);
     else if (take_turn(question))
-        (void)channel_send(question->channel, MESSAGE_RESULT, LESSER(fd, 0), NULL, fd);
+        (void)channel_send(question->channel, MESSAGE_RESULT, LESSER(fd, 0), nullptr, fd);
     close_on_worker(&fd);
 }
 
@@ -92,7 +92,7 @@ static void send_or_fetch(struct job *job)
 
 static int answer_with_binary(const struct channel *channel, const struct binary *binary)
 {
-    CLEANUP(buffer_done) struct buffer body = {0};
+    CLEANUP(buffer_done) struct buffer body = {};
     PART_PUT(&body, binary->identity.version);
     part_put_text(&body, binary->path);
     return channel_send(channel, MESSAGE_RESULT, 0, &body, binary->fd);
@@ -107,7 +107,7 @@ static void try_server(struct job *job)
         return;
     /* No cache answers for these two. */
     AUTO_FD int copy = fcntl(question->binary->fd, F_DUPFD_CLOEXEC, 0);
-    (void)fstatfs(copy, &(struct statfs){0});
+    (void)fstatfs(copy, &(struct statfs){});
 }
 
 static void send_binary(struct job *job)
@@ -126,7 +126,7 @@ int question_answer(const struct channel *channel, struct message *message,
     PART_TAKE(message, id);
     struct binary *binary = binary_by_id(id);
     if (!binary)
-        return channel_send(channel, MESSAGE_RESULT, -ENOENT, NULL, -1);
+        return channel_send(channel, MESSAGE_RESULT, -ENOENT, nullptr, -1);
     if (message->type == QUESTION_MODULE && !file_has_server(&binary->identity))
         return answer_with_binary(channel, binary);
 
@@ -157,5 +157,5 @@ int question_answer(const struct channel *channel, struct message *message,
 void question_abandon(struct question **pending)
 {
     if (*pending)
-        STEAL(*pending)->pending = NULL;
+        STEAL(*pending)->pending = nullptr;
 }

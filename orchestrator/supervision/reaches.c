@@ -38,7 +38,7 @@ bool reaches_name(const struct binary *binary, struct catalog *catalog, u32 loca
 {
     u64 offset = catalog_key(catalog, location)->key;
     const struct reach *reach = binary->reaches.count == 0
-                                    ? NULL
+                                    ? nullptr
                                     : bsearch(&offset, binary->reaches.items, binary->reaches.count,
                                               sizeof(*reach), compare_to_reach);
     if (!reach)
@@ -49,7 +49,7 @@ bool reaches_name(const struct binary *binary, struct catalog *catalog, u32 loca
     if (frame.inlined || !frame.address)
         return false;
     frame.address += offset - catalog_key(catalog, reach->location)->key;
-    frame.file = NULL;
+    frame.file = nullptr;
     frame.line = frame.first_line = 0;
     catalog_name(catalog, location, &frame);
     return true;

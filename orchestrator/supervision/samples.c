@@ -173,7 +173,7 @@ void samples_receive(struct supervisor *supervisor, const struct capture *captur
 {
     const struct sample_record *sample = capture->sample;
     if (sample->is_kernel_thread) {
-        add_as_it_is(supervisor, capture, NULL, WALK_WHOLE);
+        add_as_it_is(supervisor, capture, nullptr, WALK_WHOLE);
         return;
     }
     struct process *process =

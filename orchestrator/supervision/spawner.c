@@ -35,7 +35,7 @@ static int serve_one(const struct channel *own)
     r = count == order.count ? order.spawn(fds, count, order.context) : -EMFILE;
     while (count > 0)
         close_fd(&fds[--count]);
-    return channel_send(own, MESSAGE_RESULT, r, NULL, -1);
+    return channel_send(own, MESSAGE_RESULT, r, nullptr, -1);
 }
 
 static void *serve(void *argument)
@@ -45,19 +45,19 @@ static void *serve(void *argument)
     (void)pthread_detach(pthread_self());
     /* Containers forbid the second, and kernels before 5.9 lack the first. */
     if (close_range(~0U, ~0U, CLOSE_RANGE_UNSHARE) < 0 && unshare(CLONE_FILES) < 0) {
-        (void)channel_send(&own, MESSAGE_RESULT, -errno, NULL, -1);
-        return NULL;
+        (void)channel_send(&own, MESSAGE_RESULT, -errno, nullptr, -1);
+        return nullptr;
     }
     own.socket = dup2(own.socket, OWN_FD);
     /* Not closefrom(), which may fall back on the list of the first thread's. */
     if (close_range(OWN_FD + 1, ~0U, 0) < 0)
         for (int fd = OWN_FD + 1; fd < EARLY_FDS_MAX; fd++)
             (void)close(fd);
-    int r = channel_send(&own, MESSAGE_RESULT, 0, NULL, -1);
+    int r = channel_send(&own, MESSAGE_RESULT, 0, nullptr, -1);
     /* Children die with the thread that started them, so it stays. */
     while (r == 0)
         r = serve_one(&own);
-    return NULL;
+    return nullptr;
 }
 
 static int await_result(void)
@@ -74,7 +74,7 @@ void spawner_start(void)
     channel.socket = sockets[0];
     AUTO_FD int theirs = sockets[1];
     pthread_t thread;
-    if (pthread_create(&thread, NULL, serve, &theirs) != 0 || await_result() < 0)
+    if (pthread_create(&thread, nullptr, serve, &theirs) != 0 || await_result() < 0)
         close_fd(&channel.socket);
 }
 
@@ -88,9 +88,9 @@ int spawner_run(int (*spawn)(const int *fds, size_t count, void *context), const
 {
     if (channel.socket < 0)
         return spawn(fds, count, context);
-    order = (__typeof__(order)){spawn, context, count};
+    order = (typeof(order)){spawn, context, count};
     /* One that is not sent is missed on the other side. */
     for (size_t i = 0; i < count; i++)
-        (void)channel_send(&channel, MESSAGE_RESULT, 1, NULL, fds[i]);
-    return channel_send(&channel, MESSAGE_RESULT, 0, NULL, -1) ?: await_result();
+        (void)channel_send(&channel, MESSAGE_RESULT, 1, nullptr, fds[i]);
+    return channel_send(&channel, MESSAGE_RESULT, 0, nullptr, -1) ?: await_result();
 }

@@ -17,7 +17,7 @@ static void cut_unsure(const struct walked_sample *walked, struct frame_list *st
         }
         const struct mapping *mapping = process->mappings.any_replaced
                                             ? mappings_find(&process->mappings, frame->address)
-                                            : NULL;
+                                            : nullptr;
         if (!mapping || !mapping->replaced_at)
             continue;
         /* Its code has gone since the sample; or it is new, and was left by the old one's rule. */
@@ -33,7 +33,7 @@ static void cut_unsure(const struct walked_sample *walked, struct frame_list *st
 static void merge_user_frames(const struct walked_sample *walked, struct merged *ret)
 {
     const struct sample_record *sample = walked->capture.sample;
-    const struct layout *layout = walked->process ? walked->process->layout : NULL;
+    const struct layout *layout = walked->process ? walked->process->layout : nullptr;
     struct merge_input input = {.stack = walked->stack, .heap.status = WALK_WHOLE};
     if (walked->process)
         cut_unsure(walked, &input.stack);
@@ -73,8 +73,8 @@ static u32 locate_native(struct supervisor *supervisor, const struct walked_samp
 static size_t locate_user_frames(struct supervisor *supervisor, const struct walked_sample *walked,
                                  const struct merged *merged, u32 *locations)
 {
-    const struct mapping *mapping = NULL;
-    struct runtime_naming *batch = NULL;
+    const struct mapping *mapping = nullptr;
+    struct runtime_naming *batch = nullptr;
     bool runtime_missed = false;
     for (size_t i = 0; i < merged->count; i++) {
         const struct raw_frame *frame = merged->frames[i].frame;
@@ -107,7 +107,7 @@ void stacks_add(struct supervisor *supervisor, const struct walked_sample *walke
     const struct verdict *verdict = verdict_of(supervisor, walked->process);
     if (verdict->is_off) {
         if (sample->wait)
-            waits_take_stack(supervisor, sample, NULL, 0);
+            waits_take_stack(supervisor, sample, nullptr, 0);
         bool is_unread = walked->process && !walked->process->workload_read_at;
         ++*(is_unread ? &supervisor->counts.lost : &supervisor->counts.discarded);
         return;

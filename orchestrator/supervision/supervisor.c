@@ -10,7 +10,7 @@
 #define TICK_MIN (500 * MILLISECOND)
 #define TICK_MAX (3 * SECOND)
 #define TICKS_A_WINDOW 5
-_Static_assert(TICK_MAX < WITHHOLDING_TIME, "we must hear of replaced code in time");
+static_assert(TICK_MAX < WITHHOLDING_TIME, "we must hear of replaced code in time");
 /* How long the end waits for a worker on a stalled file system. */
 #define WORKER_PATIENCE (5 * SECOND)
 
@@ -159,7 +159,7 @@ static void on_tick(struct watch *watch)
 int supervisor_check_proc(void)
 {
     char link[16] = "";
-    if (readlink("/proc/self", link, sizeof(link) - 1) < 0 || strtol(link, NULL, 10) != getpid())
+    if (readlink("/proc/self", link, sizeof(link) - 1) < 0 || strtol(link, nullptr, 10) != getpid())
         return log_error(-ENOENT, "/proc does not show our PID namespace; mount its own there "
                                   "(unshare --mount-proc)");
     return 0;

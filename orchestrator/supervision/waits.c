@@ -105,7 +105,7 @@ void waits_take_stack(struct supervisor *supervisor, const struct sample_record 
     if (!wait)
         return;
     wait->is_walked = true;
-    wait->stack = stack ? duplicate(stack, WINDOW_STACK_BYTES(depth)) : NULL;
+    wait->stack = stack ? duplicate(stack, WINDOW_STACK_BYTES(depth)) : nullptr;
     wait->depth = depth;
     wait->generation = supervisor->generation;
     if (wait->end.left_at)
@@ -156,5 +156,5 @@ void waits_done(struct waits *waits)
         forget_open(waits, wait);
     DL_FOREACH_SAFE(waits->ended, wait, next)
         wait_free(wait);
-    waits->ended = NULL;
+    waits->ended = nullptr;
 }

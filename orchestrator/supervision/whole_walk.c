@@ -27,7 +27,7 @@ bool whole_walk_add(struct supervisor *supervisor, const struct capture *capture
     struct merge_input lists = {
         .heap = {frames, result.heap_count, result.heap_status},
         .stack = {frames + result.heap_count, count - result.heap_count, result.stack_status},
-        .attachment = process->layout ? &process->layout->attachment : NULL,
+        .attachment = process->layout ? &process->layout->attachment : nullptr,
     };
     if (lists.stack.count > WALK_DEPTH_MAX)
         lists.stack = (struct frame_list){lists.stack.frames, WALK_DEPTH_MAX, WALK_TOO_DEEP};

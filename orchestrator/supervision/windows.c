@@ -17,7 +17,7 @@ struct catalog *windows_catalog(struct supervisor *supervisor, u32 generation)
 {
     return supervisor->generation - generation < LENGTH(supervisor->catalogs)
                ? &supervisor->catalogs[generation % LENGTH(supervisor->catalogs)]
-               : NULL;
+               : nullptr;
 }
 
 static void start_generation(struct supervisor *supervisor)
@@ -47,7 +47,7 @@ static void stretch_done(struct stretch *stretch)
 {
     window_done(&stretch->on_cpu);
     window_done(&stretch->off_cpu);
-    stretch->catalog = NULL;
+    stretch->catalog = nullptr;
 }
 
 void windows_done(struct supervisor *supervisor)
@@ -66,8 +66,9 @@ static void hand_over(struct supervisor *supervisor)
         struct profile *profile =
             window_to_profile(&closed->on_cpu, closed->catalog, &closed->times);
         const struct sampler_kind *kind = supervisor->sampler->kind;
-        profile_add_fact(profile, "sampler", kind != &bpf_sampler ? kind->name : NULL);
-        profile_add_fact(profile, "runtime_frames", kind->reads_heap_later ? "approximate" : NULL);
+        profile_add_fact(profile, "sampler", kind != &bpf_sampler ? kind->name : nullptr);
+        profile_add_fact(profile, "runtime_frames",
+                         kind->reads_heap_later ? "approximate" : nullptr);
         listener->take(listener, profile);
     }
     closed->times.period = MICROSECOND;

@@ -116,7 +116,7 @@ static void *work(UNUSED void *argument)
     }
     pool.threads--;
     (void)pthread_mutex_unlock(&pool.lock);
-    return NULL;
+    return nullptr;
 }
 
 /* With the lock held. */
@@ -124,7 +124,7 @@ static int add_threads(size_t jobs)
 {
     for (; pool.threads < LESSER(jobs, THREADS_MAX + pool.overdue); pool.threads++) {
         pthread_t thread;
-        int r = -pthread_create(&thread, NULL, work, NULL);
+        int r = -pthread_create(&thread, nullptr, work, nullptr);
         if (r < 0)
             return r;
     }
@@ -178,7 +178,7 @@ bool workers_are_idle(void)
 
 static struct job *take_overdue(u64 now)
 {
-    struct job *job = NULL;
+    struct job *job = nullptr;
     const struct worker *worker;
     (void)pthread_mutex_lock(&pool.lock);
     DL_FOREACH(pool.busy, worker)

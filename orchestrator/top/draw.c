@@ -22,7 +22,7 @@ void screen_start_colours(void)
 static void put_line(int line, const char *text, attr_t look)
 {
     (void)mvinsstr(line, 0, text);
-    (void)mvchgat(line, 0, -1, look, 0, NULL);
+    (void)mvchgat(line, 0, -1, look, 0, nullptr);
 }
 
 static void draw_head(const struct screen *screen)
@@ -65,7 +65,7 @@ static void draw_row(const struct screen *screen, size_t index)
     bool chosen = index == screen->level->cursor;
     put_line(line, text, chosen ? A_REVERSE : A_NORMAL);
     if (!chosen)
-        (void)mvchgat(line, PERCENTAGES_WIDTH, -1, A_NORMAL, (short)row->kind, NULL);
+        (void)mvchgat(line, PERCENTAGES_WIDTH, -1, A_NORMAL, (short)row->kind, nullptr);
 }
 
 void screen_draw(const struct screen *screen)

@@ -8,8 +8,8 @@
 
 static struct function_times add_up_processes(const struct profile *profile)
 {
-    struct function_times times = {0};
-    CLEANUP(interner_done) struct interner known = {0};
+    struct function_times times = {};
+    CLEANUP(interner_done) struct interner known = {};
     for (u32 i = 0; i < interner_count(&profile->samples); i++) {
         struct sample sample = profile_sample(profile, i);
         u32 index = interner_add(&known, &sample.owner->pid, sizeof(u32))->index;

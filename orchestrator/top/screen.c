@@ -57,7 +57,7 @@ static void add_up_windows(struct screen *screen)
     profile_sum_done(&screen->shown);
     for (size_t i = 0; i < WINDOWS_SHOWN; i++)
         if (screen->windows[i])
-            (void)profile_sum_add(&screen->shown, screen->windows[i], (struct label){0}, 1);
+            (void)profile_sum_add(&screen->shown, screen->windows[i], (struct label){}, 1);
 }
 
 void screen_add_window(struct screen *screen, struct profile *profile)
@@ -97,7 +97,7 @@ static void level_done(struct level *level)
     free(level->process);
     free(level->callee);
     free(level->chosen);
-    *level = (struct level){0};
+    *level = (struct level){};
 }
 
 static void drill_in(struct screen *screen)
@@ -112,7 +112,7 @@ static void drill_in(struct screen *screen)
         level->process = duplicate_text(above->chosen);
     } else {
         level->pid = above->pid;
-        level->process = above->process ? duplicate_text(above->process) : NULL;
+        level->process = above->process ? duplicate_text(above->process) : nullptr;
         level->callee = duplicate_text(above->chosen);
         level->sort = SORT_BY_TOTAL;
     }
@@ -230,7 +230,7 @@ bool screen_take_keys(struct screen *screen)
 int screen_open(bool off_cpu, struct screen **ret)
 {
     (void)setlocale(LC_CTYPE, "");
-    SCREEN *terminal = newterm(NULL, stdout, stdin);
+    SCREEN *terminal = newterm(nullptr, stdout, stdin);
     if (!terminal)
         return log_error(-ENOTTY, "this host does not know the terminal's type; run with "
                                   "TERM=xterm, or pipe through cat");

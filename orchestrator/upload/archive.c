@@ -110,7 +110,7 @@ void archive_configure(struct archive *archive, const struct delivery_settings *
 
     struct destination *destination;
     LL_FOREACH(archive->destinations, destination) {
-        const struct destination_settings *own = NULL;
+        const struct destination_settings *own = nullptr;
         for (size_t i = 0; i < settings->destination_count; i++)
             if (strcmp(settings->destinations[i].name, destination->name) == 0)
                 own = &settings->destinations[i];

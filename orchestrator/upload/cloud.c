@@ -27,7 +27,7 @@ static const char *cloud_named_by_firmware(void)
         if (text && strstr(text, signs[i].mark))
             return signs[i].cloud;
     }
-    return NULL;
+    return nullptr;
 }
 
 static bool is_plain_word(const char *text)
@@ -41,7 +41,7 @@ static void tell(struct cloud *cloud, const struct report *report)
 {
     static const char *const names[REPORT_RESULTS_MAX] = {"region", "instance_type", "lifecycle"};
     struct label facts[1 + REPORT_RESULTS_MAX] = {{"cloud", cloud->name}};
-    size_t count = cloud->name != NULL;
+    size_t count = cloud->name != nullptr;
     for (size_t i = 0; i < REPORT_RESULTS_MAX; i++)
         if (is_plain_word(report->results[i]))
             facts[count++] = (struct label){names[i], report->results[i]};
@@ -59,7 +59,7 @@ static void ask(struct lane *lane)
     if (cloud->name)
         lane_run(lane, &task, NO_SUBJECT);
     if (lane->failures == 0)
-        tell(cloud, &(struct report){0});
+        tell(cloud, &(struct report){});
 }
 
 static void on_report(struct lane *lane, const struct report *report)
@@ -92,7 +92,7 @@ void cloud_done(struct cloud *cloud)
 
 void cloud_configure(struct cloud *cloud, const struct delivery_settings *settings)
 {
-    const char *name = settings->cloud_metadata ? cloud_named_by_firmware() : NULL;
+    const char *name = settings->cloud_metadata ? cloud_named_by_firmware() : nullptr;
     if (same_setting(name, cloud->name) &&
         (!name || same_setting(settings->metadata_address, cloud->address)))
         return;

@@ -38,7 +38,7 @@ static int open_sockets(int *ret_ours, int *ret_theirs)
 
 static int start(void)
 {
-    const char *environment[LENGTH(proxy_variables) + 1] = {NULL};
+    const char *environment[LENGTH(proxy_variables) + 1] = {nullptr};
     size_t count = 0;
     for (char **entry = environ; *entry; entry++)
         for (size_t i = 0; i < LENGTH(proxy_variables) && count < LENGTH(proxy_variables); i++)
@@ -50,7 +50,7 @@ static int start(void)
     pid_t pid = 0;
     int r = open_sockets(&ours, &theirs);
     if (r == 0)
-        r = child_start((const char *[]){UPLOADER_PROGRAM, UPLOADER_SERVE, NULL}, environment,
+        r = child_start((const char *[]){UPLOADER_PROGRAM, UPLOADER_SERVE, nullptr}, environment,
                         &theirs, 1, &pid);
     if (r < 0)
         return r;
@@ -65,7 +65,7 @@ static void stop(void)
 {
     (void)kill(uploader.pid, SIGKILL);
     close_fd(&uploader.socket); /* which ends it too, where we may not signal another user */
-    (void)TEMP_FAILURE_RETRY(waitpid(uploader.pid, NULL, 0));
+    (void)TEMP_FAILURE_RETRY(waitpid(uploader.pid, nullptr, 0));
     uploader.pid = 0;
 }
 

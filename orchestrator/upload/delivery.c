@@ -27,7 +27,7 @@ static void write_metrics(struct endpoint *endpoint, struct buffer *text)
     struct delivery *delivery = CONTAINER_OF(endpoint, struct delivery, endpoint);
     delivery->listener->write_metrics(delivery->listener, text);
 
-    AUTO_FREE char *lines = NULL;
+    AUTO_FREE char *lines = nullptr;
     size_t size;
     FILE *stream = open_memstream(&lines, &size);
     if (!stream)

@@ -17,7 +17,7 @@
 
 static struct spooled *next_window(const struct spool *queue)
 {
-    struct spooled *next = NULL;
+    struct spooled *next = nullptr;
     ARRAY_FOREACH(window, queue->windows) {
         if (!next || window->suspicions / SUSPICIONS_A_TURN < next->suspicions / SUSPICIONS_A_TURN)
             next = window;
@@ -120,21 +120,21 @@ struct destination *destination_new(const char *name)
     if (lane_init(&destination->lane, &hooks) == 0)
         return destination;
     destination_free(destination);
-    return NULL;
+    return nullptr;
 }
 
 int destination_load(struct destination *destination, int queues)
 {
     int r = spool_open(&destination->queue, queues, destination->name);
     AUTO_FREE char *progress =
-        r < 0 ? NULL : disk_read(destination->queue.folder, PROGRESS_FILE, PROGRESS_BYTES_MAX);
+        r < 0 ? nullptr : disk_read(destination->queue.folder, PROGRESS_FILE, PROGRESS_BYTES_MAX);
     char *rest;
     struct spooled *window =
-        progress ? spool_find(&destination->queue, strtoull(progress, &rest, 10)) : NULL;
+        progress ? spool_find(&destination->queue, strtoull(progress, &rest, 10)) : nullptr;
     if (window) {
         window->samples_done = strtoull(rest, &rest, 10);
         window->refused = strtoul(rest, &rest, 10) != 0;
-        destination->url_hash = strtoull(rest, NULL, 10);
+        destination->url_hash = strtoull(rest, nullptr, 10);
     }
     return r;
 }

@@ -24,8 +24,8 @@ static struct job *running;
 
 static bool is_empty(int folder)
 {
-    struct dirent **entries = NULL;
-    int count = scandirat(folder, ".", &entries, NULL, NULL);
+    struct dirent **entries = nullptr;
+    int count = scandirat(folder, ".", &entries, nullptr, nullptr);
     for (int i = 0; i < count; i++)
         free(entries[i]);
     free((void *)entries);
@@ -39,7 +39,7 @@ static int open_own_way(const char *path)
     AUTO_FREE char *names = duplicate_text(path);
     char *rest;
     for (const char *name = strtok_r(names, "/", &rest), *next; name && place >= 0; name = next) {
-        next = strtok_r(NULL, "/", &rest);
+        next = strtok_r(nullptr, "/", &rest);
         AUTO_FD int folder = steal_fd(&place);
         if (!next && mkdirat(folder, name, S_IRWXU) < 0 && errno != EEXIST)
             return or_errno(-1);
@@ -102,7 +102,7 @@ char *disk_read(int folder, const char *name, size_t size_max)
 {
     AUTO_FD int fd = openat(folder, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
     AUTO_FREE char *text = allocate(size_max + 1);
-    return fd >= 0 && read(fd, text, size_max) >= 0 ? STEAL(text) : NULL;
+    return fd >= 0 && read(fd, text, size_max) >= 0 ? STEAL(text) : nullptr;
 }
 
 int disk_write_draft(int folder, const void *bytes, size_t size)
@@ -131,7 +131,7 @@ static void start_next(void);
 static void on_done(UNUSED struct job *runner)
 {
     running->done(running);
-    running = NULL;
+    running = nullptr;
     start_next();
 }
 
@@ -185,12 +185,12 @@ void disk_replace(int folder, const char *name, const char *text)
         .job = {.run = make_change, .done = on_changed},
         .folder = folder,
         .name = duplicate_text(name),
-        .text = text ? duplicate_text(text) : NULL,
+        .text = text ? duplicate_text(text) : nullptr,
     };
     disk_submit(&change->job);
 }
 
 void disk_remove(int folder, const char *name)
 {
-    disk_replace(folder, name, NULL);
+    disk_replace(folder, name, nullptr);
 }

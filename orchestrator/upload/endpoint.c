@@ -20,12 +20,12 @@ static int parse_address(const char *address, struct addrinfo **ret)
     *port++ = '\0';
     if (host[0] == '[' && text_ends_with(host, "]"))
         *strrchr(++host, ']') = '\0';
-    unsigned long number = strtoul(port, NULL, 10);
+    unsigned long number = strtoul(port, nullptr, 10);
     const struct addrinfo hints = {
         .ai_flags = AI_PASSIVE | AI_NUMERICHOST | AI_NUMERICSERV,
         .ai_socktype = SOCK_STREAM,
     };
-    const char *node = strcmp(host, "localhost") == 0 ? "127.0.0.1" : *host ? host : NULL;
+    const char *node = strcmp(host, "localhost") == 0 ? "127.0.0.1" : *host ? host : nullptr;
     bool good = number > 0 && number <= UINT16_MAX && getaddrinfo(node, port, &hints, ret) == 0;
     return good ? 0 : -EINVAL;
 }
@@ -62,7 +62,7 @@ static void on_report(struct lane *lane, const struct report *report)
         return;
     }
     lane->failures = 0;
-    CLEANUP(buffer_done) struct buffer text = {0};
+    CLEANUP(buffer_done) struct buffer text = {};
     if (report->kind == REPORT_WANTS_METRICS)
         endpoint->write_metrics(endpoint, &text);
     buffer_append(&text, "", 1);

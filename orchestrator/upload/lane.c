@@ -27,7 +27,7 @@ static void set_timer(struct lane *lane, u64 duration)
 {
     struct itimerspec timer = {
         .it_value = {(time_t)(duration / SECOND), (long)(duration % SECOND)}};
-    (void)timerfd_settime(lane->timer.fd, 0, &timer, NULL);
+    (void)timerfd_settime(lane->timer.fd, 0, &timer, nullptr);
 }
 
 static void rest(struct lane *lane)
@@ -91,7 +91,7 @@ int lane_init(struct lane *lane, const struct lane_hooks *hooks)
 void lane_stop(struct lane *lane)
 {
     if (lane->opening)
-        STEAL(lane->opening)->lane = NULL;
+        STEAL(lane->opening)->lane = nullptr;
     connection_close(&lane->connection);
     free(STEAL(lane->logged));
     lane->failures = 0;
@@ -179,7 +179,7 @@ static void on_opened(struct job *job)
     AUTO_FREE struct opening *opening = CONTAINER_OF(job, struct opening, job);
     struct lane *lane = opening->lane;
     if (lane) {
-        lane->opening = NULL;
+        lane->opening = nullptr;
         if (opening->problem)
             conclude(lane, &(struct report){.numbers = {.try_again = !opening->subject_is_gone,
                                                         .damaged = opening->subject_is_gone},

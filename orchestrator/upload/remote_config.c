@@ -38,7 +38,7 @@ static void on_report(struct lane *lane, const struct report *report)
     if (report->kind != REPORT_FINAL)
         return;
     lane_log(lane, "cannot fetch the remote config", report->problem);
-    remote->failures += report->problem != NULL;
+    remote->failures += report->problem != nullptr;
     if (report->numbers.try_again) {
         lane_back_off(lane, report->numbers.retry_after);
         return;

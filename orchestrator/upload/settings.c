@@ -13,7 +13,7 @@ static bool matches(const char *text, const char *pattern)
     regex_t compiled;
     if (regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB) != 0)
         out_of_memory();
-    bool found = strlen(text) <= URL_BYTES_MAX && regexec(&compiled, text, 0, NULL, 0) == 0;
+    bool found = strlen(text) <= URL_BYTES_MAX && regexec(&compiled, text, 0, nullptr, 0) == 0;
     regfree(&compiled);
     return found;
 }
@@ -36,7 +36,7 @@ const char *url_problem(const char *url)
         return "url has an @ after a /, ? or #; percent-encode those in a password";
     if (!matches(url, "^https?://([^@[:space:]]*@)?" HOST PORT "([/?][[:graph:]]*)?$"))
         return "url has a bad host or port, or a space; give one like http://HOST:4040";
-    return NULL;
+    return nullptr;
 }
 
 static const char *credentials_problem(const struct destination_settings *settings, bool studio)
@@ -54,7 +54,7 @@ static const char *credentials_problem(const struct destination_settings *settin
         return "ca-file and certificate-file need TLS; start url with https://";
     if (settings->tenant && !matches(settings->tenant, "^[[:graph:]]+$"))
         return "tenant is empty, or has a space or a character outside ASCII; remove it";
-    return NULL;
+    return nullptr;
 }
 
 const char *destination_problem(const struct destination_settings *destination)
@@ -90,7 +90,7 @@ const char *destination_problem(const struct destination_settings *destination)
 
 char *copy_setting(const char *text)
 {
-    return text ? duplicate_text(text) : NULL;
+    return text ? duplicate_text(text) : nullptr;
 }
 
 bool same_setting(const char *left, const char *right)

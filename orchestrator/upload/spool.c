@@ -23,11 +23,11 @@ struct window_name window_name_of(u64 start)
 
 bool window_name_parse(const char *name, u64 *ret)
 {
-    struct tm time = {0};
+    struct tm time = {};
     const char *rest = strptime(name, TIME_FORMAT, &time);
     if (!rest)
         return false;
-    *ret = (u64)timegm(&time) * 1000 + strtoul(rest, NULL, 10);
+    *ret = (u64)timegm(&time) * 1000 + strtoul(rest, nullptr, 10);
     return strcmp(name, window_name_of(*ret).text) == 0;
 }
 
@@ -93,7 +93,7 @@ struct spooled *spool_find(const struct spool *spool, u64 start)
     ARRAY_FOREACH(window, spool->windows)
         if (window->start == start)
             return window;
-    return NULL;
+    return nullptr;
 }
 
 static void remove_file(struct spool *spool, const struct spooled *window)

@@ -22,7 +22,7 @@ void task_files_done(struct task_files *files)
 
 int descriptor_send(int socket, int fd)
 {
-    return channel_send(&(struct channel){socket, -1}, MESSAGE_RESULT, 0, NULL, fd);
+    return channel_send(&(struct channel){socket, -1}, MESSAGE_RESULT, 0, nullptr, fd);
 }
 
 int descriptor_receive(int socket)
@@ -37,12 +37,13 @@ int task_send(const struct channel *channel, const struct task *task,
               const struct task_files *files)
 {
     for (int i = 0; i < TASK_FILE_COUNT; i++) {
-        int r =
-            files->fds[i] < 0 ? 0 : channel_send(channel, MESSAGE_RESULT, i, NULL, files->fds[i]);
+        int r = files->fds[i] < 0
+                    ? 0
+                    : channel_send(channel, MESSAGE_RESULT, i, nullptr, files->fds[i]);
         if (r < 0)
             return r;
     }
-    CLEANUP(buffer_done) struct buffer body = {0};
+    CLEANUP(buffer_done) struct buffer body = {};
     PART_PUT(&body, task->numbers);
     for (size_t i = 0; i < DESTINATION_SETTING_COUNT; i++)
         part_put_text(&body, *destination_setting(&task->server, i));
@@ -71,12 +72,12 @@ int task_receive(const struct channel *channel, struct message *storage, struct 
 
 int report_send(const struct channel *channel, const struct report *report)
 {
-    CLEANUP(buffer_done) struct buffer body = {0};
+    CLEANUP(buffer_done) struct buffer body = {};
     const struct report_numbers *numbers = &report->numbers;
     /* Progress is not answered, so the next report could overwrite a body. */
     if (report->kind == REPORT_PROGRESS)
         return channel_send(channel, MESSAGE_RESULT,
-                            ~(int)(numbers->samples_done << 1 | numbers->refused), NULL, -1);
+                            ~(int)(numbers->samples_done << 1 | numbers->refused), nullptr, -1);
     /* As words, since the supervisor must not trust the bytes of a bool. */
     const u64 words[REPORT_WORDS] = {numbers->retry_after, numbers->samples_done,
                                      numbers->try_again,   numbers->suspect,

@@ -63,13 +63,13 @@ static int send_until_done(struct upload *upload, const struct task_files *files
         if (!report.numbers.try_again || upload->failures == TRIES_MAX ||
             clock_now() + pause > upload->deadline)
             return log_error(-EREMOTEIO, "cannot upload to %s", report.problem);
-        (void)poll(NULL, 0, (int)(pause / MILLISECOND));
+        (void)poll(nullptr, 0, (int)(pause / MILLISECOND));
     }
 }
 
 int upload_profile(const char *url, const struct profile *profile)
 {
-    CLEANUP(buffer_done) struct buffer bytes = {0};
+    CLEANUP(buffer_done) struct buffer bytes = {};
     pprof_encode(profile, PPROF_TIME_ONLY, &bytes);
     gzip_buffer(&bytes);
     CLEANUP(task_files_done) struct task_files files = NO_TASK_FILES;

@@ -24,7 +24,7 @@ static char *path_of(const char *folder, const char *subfolder, const char *name
 
 int main(int argc, char **argv)
 {
-    char *self = realpath("/proc/self/exe", NULL);
+    char *self = realpath("/proc/self/exe", nullptr);
     if (!self || argc < 1)
         err(EXIT_FAILURE, "cannot find our own executable, for which /proc must be mounted");
     const char *name = basename(self);

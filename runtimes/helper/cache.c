@@ -20,7 +20,7 @@ const struct buffer *cache_find(struct cache *cache, const struct cache_key *key
     struct cache_entry *entry;
     HASH_FIND(hh, cache->table, key, sizeof(*key), entry);
     if (!entry)
-        return NULL;
+        return nullptr;
     entry->used_at = clock_read(CLOCK_MONOTONIC_COARSE);
     DL_DELETE(cache->by_use, entry);
     DL_APPEND(cache->by_use, entry);

@@ -27,7 +27,7 @@ static const struct buffer *chunk_rules(struct deferred_walk *walk, struct chunk
         static union unwind_rule made[CHUNK_BYTES];
         struct module *module;
         if (modules_get(id.module, &module) < 0)
-            return NULL;
+            return nullptr;
         size_t count = rules_for_chunk(module, id.chunk, made);
         rules = cache_add(&chunk_cache, &key, made, count * sizeof(*made));
     }
@@ -52,7 +52,7 @@ static enum walk_status find_rule(struct rule_source *source, u64 address, union
 
     u64 offset = address - range->start + range->file_offset;
     struct chunk_id id = {.module = range->module, .chunk = (u32)(offset / CHUNK_BYTES)};
-    const struct buffer *chunk = code_range_has_rules(range) ? chunk_rules(walk, id) : NULL;
+    const struct buffer *chunk = code_range_has_rules(range) ? chunk_rules(walk, id) : nullptr;
     if (!chunk) {
         walk->lacked_file = range->module != MODULE_ANONYMOUS;
         *ret = code_range_default_rule(range);

@@ -52,7 +52,7 @@ int handle_attach(struct request_context *context)
 {
     u32 id;
     PART_TAKE(context->request, id);
-    struct attachment attachment = {0};
+    struct attachment attachment = {};
     int r = attach(context, id, &attachment);
     PART_PUT(context->reply, attachment);
     return r;

@@ -42,7 +42,7 @@ static void take_target(struct message *request, struct target *ret)
 static int serve_one(enum runtime_id id)
 {
     CLEANUP(message_done) struct message request = {.fd = -1};
-    CLEANUP(buffer_done) struct buffer reply = {0};
+    CLEANUP(buffer_done) struct buffer reply = {};
     int r = channel_receive(&HELPER_CHANNEL, &request);
     if (r < 0)
         return r;

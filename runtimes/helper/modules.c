@@ -26,7 +26,7 @@ static int ask(enum message_type question, const struct buffer *body, struct mes
 
 int modules_open(u32 id, struct module **ret)
 {
-    CLEANUP(buffer_done) struct buffer question = {0};
+    CLEANUP(buffer_done) struct buffer question = {};
     CLEANUP(message_done) struct message answer = {.fd = -1};
     PART_PUT(&question, id);
     int r = ask(QUESTION_MODULE, &question, &answer);
@@ -46,7 +46,7 @@ int modules_open(u32 id, struct module **ret)
 
 int modules_open_debug_file(u32 id, enum file_root root, const char *path)
 {
-    CLEANUP(buffer_done) struct buffer question = {0};
+    CLEANUP(buffer_done) struct buffer question = {};
     CLEANUP(message_done) struct message answer = {.fd = -1};
     u32 root_number = root;
     PART_PUT(&question, id);
@@ -91,7 +91,7 @@ void modules_trim(size_t kept)
 
 bool modules_are_open(void)
 {
-    return by_use != NULL;
+    return by_use != nullptr;
 }
 
 int target_module(const struct code_range *range, struct loaded_module *ret)

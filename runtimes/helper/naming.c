@@ -35,10 +35,10 @@ static const struct buffer *function_of(const struct request_context *context, u
     const struct buffer *cached = cache_find(&function_cache, &key);
     if (cached)
         return cached;
-    CLEANUP(buffer_done) struct buffer function = {0};
+    CLEANUP(buffer_done) struct buffer function = {};
     if (context->runtime->load_function(&context->target, frame, &function) < 0 ||
         function.count > FUNCTION_BYTES_MAX)
-        return NULL;
+        return nullptr;
     return cache_add(&function_cache, &key, function.items, function.count);
 }
 
@@ -71,7 +71,7 @@ static int open_debug_file(struct debug_file_opener *opener, enum file_root root
         return -ENOENT;
     int fd = modules_open_debug_file(id, root, path);
     if (fd == -ENOENT && root != ROOT_SERVER)
-        (void)cache_add(&misses, &key, NULL, 0);
+        (void)cache_add(&misses, &key, nullptr, 0);
     return fd;
 }
 

@@ -41,9 +41,10 @@ int channel_send(const struct channel *channel, enum message_type type, int resu
     if (!is_inline && pwrite(channel->body, body->items, header.size, 0) != (ssize_t)header.size)
         return -ENOSPC;
 
-    struct iovec vectors[] = {{&header, sizeof(header)}, {body ? body->items : NULL, header.size}};
+    struct iovec vectors[] = {{&header, sizeof(header)},
+                              {body ? body->items : nullptr, header.size}};
     struct msghdr packet = {.msg_iov = vectors, .msg_iovlen = is_inline ? 2 : 1};
-    union descriptor_space space = {0};
+    union descriptor_space space = {};
     if (fd >= 0) {
         space.header.cmsg_len = CMSG_LEN(sizeof(fd));
         space.header.cmsg_level = SOL_SOCKET;
@@ -57,10 +58,10 @@ int channel_send(const struct channel *channel, enum message_type type, int resu
 
 int channel_receive(const struct channel *channel, struct message *ret)
 {
-    struct header header = {0};
+    struct header header = {};
     u8 inline_body[BODY_BYTES_INLINE];
     struct iovec vectors[] = {{&header, sizeof(header)}, {inline_body, sizeof(inline_body)}};
-    union descriptor_space space = {0};
+    union descriptor_space space = {};
     struct msghdr packet = {
         .msg_iov = vectors,
         .msg_iovlen = LENGTH(vectors),
@@ -79,7 +80,7 @@ int channel_receive(const struct channel *channel, struct message *ret)
         header.type > MESSAGE_RESULT || header.size > MESSAGE_BYTES_MAX)
         return -EBADMSG;
 
-    CLEANUP(buffer_done) struct buffer body = {0};
+    CLEANUP(buffer_done) struct buffer body = {};
     ARRAY_RESERVE(body, header.size);
     if (is_inline)
         memcpy(body.items, inline_body, header.size);
@@ -157,7 +158,7 @@ const void *part_take(struct message *message, size_t item_size, size_t *ret_cou
     if (size > left || padded > left || size % item_size) {
         message->malformed = true;
         *ret_count = 0;
-        return NULL;
+        return nullptr;
     }
     const u8 *part = message->body.items + message->at + sizeof(size);
     message->at += padded;
@@ -183,7 +184,7 @@ const char *part_take_text(struct message *message)
     const char *text = part_take(message, 1, &size);
     if (size > 0 && text[size - 1] != '\0')
         message->malformed = true;
-    return size == 0 || message->malformed ? NULL : text;
+    return size == 0 || message->malformed ? nullptr : text;
 }
 
 bool part_take_frame(struct message *message, size_t *ret_index, struct frame *ret)

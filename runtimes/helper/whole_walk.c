@@ -133,7 +133,7 @@ static void walk_both(struct whole_walk *whole, const struct process_memory *all
     struct process_memory live = {.fd = all->fd};
     struct process_memory then = {all->fd, all->copies + facts->later_bytes,
                                   all->copies_size - facts->later_bytes};
-    const struct process_memory *later = facts->later_bytes ? all : NULL;
+    const struct process_memory *later = facts->later_bytes ? all : nullptr;
     struct whole_walk_result *result = &whole->result;
 
     whole->in_heap = true;
@@ -149,7 +149,7 @@ static void walk_both(struct whole_walk *whole, const struct process_memory *all
         later = &live;
     }
     result->stack_status =
-        deferred_walk_status(rules, read_stack(whole, &then, result->heap_count ? later : NULL));
+        deferred_walk_status(rules, read_stack(whole, &then, result->heap_count ? later : nullptr));
 }
 
 int handle_whole_walk(struct request_context *context)

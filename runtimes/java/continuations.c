@@ -30,7 +30,7 @@ static bool holds_thaw_stubs(const struct target *target, u64 name_address)
 static void find_return_barrier(const struct target *target, u64 blob, u64 size,
                                 struct java_continuations *to)
 {
-    CLEANUP(buffer_done) struct buffer code = {0};
+    CLEANUP(buffer_done) struct buffer code = {};
     if (!memory_append(&target->memory, &code, LESSER(size, STUB_BYTES_MAX), blob))
         return;
     size_t length = strlen(JAVA_LOAD_ENTRY_CODE);
@@ -69,7 +69,7 @@ static void add_field(const struct target *target, u64 pool, u32 name_index, u32
     const struct java_layout *layout = target->layout;
     u64 symbol =
         memory_word(&target->memory, pool + layout->offsets.pool_size + name_index * WORD_BYTES);
-    CLEANUP(buffer_done) struct buffer name = {0};
+    CLEANUP(buffer_done) struct buffer name = {};
     if (!java_append_symbol(target, symbol, &name))
         return;
     (void)snprintf(to->fields[to->field_count].name, sizeof(to->fields->name), "%s", name.items);
@@ -99,7 +99,7 @@ static void read_field_stream(struct vm_structs *structs, const struct target *t
     u64 pool = vm_word(structs, class, "InstanceKlass::_constants");
     u64 table = vm_word(structs, class, "InstanceKlass::_fieldinfo_stream");
     u64 size = vm_int(structs, table, "Array<int>::_length");
-    CLEANUP(buffer_done) struct buffer bytes = {0};
+    CLEANUP(buffer_done) struct buffer bytes = {};
     if (!memory_append(&target->memory, &bytes, LESSER(size, FIELD_TABLE_BYTES_MAX),
                        table + vm_need(structs, VM_FIELDS, "Array<u1>::_data")))
         return;
@@ -153,7 +153,7 @@ static void read_known_class(struct vm_structs *structs, const struct target *ta
                           "vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]");
     for (u32 i = 0; i < KNOWN_CLASSES_MAX; i++) {
         u64 class = memory_word(&target->memory, classes + i * WORD_BYTES);
-        CLEANUP(buffer_done) struct buffer name = {0};
+        CLEANUP(buffer_done) struct buffer name = {};
         if (java_append_symbol(target, memory_word(&target->memory, class + at->class_name),
                                &name) &&
             strcmp((const char *)name.items, wanted) == 0) {
@@ -175,7 +175,7 @@ static u16 field_offset(const struct java_class *class, const char *name)
 static void find_chunk_fields(struct vm_structs *structs, const struct target *target,
                               struct java_continuations *to)
 {
-    struct java_class continuation = {0}, chunk = {0};
+    struct java_class continuation = {}, chunk = {};
     read_known_class(structs, target, "jdk/internal/vm/Continuation", &continuation);
     read_known_class(structs, target, "jdk/internal/vm/StackChunk", &chunk);
     u16 tail = field_offset(&continuation, "tail");

@@ -144,7 +144,7 @@ static u64 find_call_stub(const struct process_memory *memory, u64 return_addres
 {
     u8 code[CALL_STUB_BYTES_MAX];
     u64 start = return_address - sizeof(code);
-    const u8 *found = NULL;
+    const u8 *found = nullptr;
     if (memory_read(memory, code, sizeof(code), start))
         found = memmem(code, sizeof(code), JAVA_CALL_STUB_CODE, strlen(JAVA_CALL_STUB_CODE));
     return found ? start + (u64)(found - code) : return_address;

@@ -97,7 +97,7 @@ int java_method_load(const struct target *target, u64 method, u64 key, struct bu
     u64 pool = scratch_u64(walk, at->const_pool);
     u64 class = memory_word(memory, pool + at->pool_holder);
 
-    CLEANUP(buffer_done) struct buffer class_text = {0};
+    CLEANUP(buffer_done) struct buffer class_text = {};
     if (!java_append_symbol(target, memory_word(memory, class + at->class_name), &class_text))
         return -ESTALE;
     char *class_name = (char *)class_text.items;
@@ -105,7 +105,7 @@ int java_method_load(const struct target *target, u64 method, u64 key, struct bu
     const char *last_dot = strrchr(class_name, '.');
     size_t package_length = last_dot ? (size_t)(last_dot - class_name) : 0;
 
-    struct loaded_method header = {0};
+    struct loaded_method header = {};
     buffer_append(ret, &header, sizeof(header));
     buffer_append(ret, class_name, strlen(class_name));
     buffer_append(ret, ".", 1);
@@ -147,8 +147,8 @@ struct frame java_method_frame(const struct target *target, const struct buffer 
         .kind = FRAME_JAVA,
         .name = (const char *)(header + 1),
         .signature = texts + header->signature_at,
-        .module = texts[header->package_at] ? texts + header->package_at : NULL,
-        .file = texts[header->file_at] ? texts + header->file_at : NULL,
+        .module = texts[header->package_at] ? texts + header->package_at : nullptr,
+        .file = texts[header->file_at] ? texts + header->file_at : nullptr,
         .first_line = java_line_at(lines, version, 0),
         .line = java_line_at(lines, version, (u32)GREATER(index, 0)),
     };

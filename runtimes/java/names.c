@@ -67,9 +67,9 @@ static const struct buffer *method_in(const struct target *target, const struct 
     const struct buffer *known = cache_find(&loaded_methods, &place);
     if (known || !key)
         return known;
-    CLEANUP(buffer_done) struct buffer loaded = {0};
+    CLEANUP(buffer_done) struct buffer loaded = {};
     if (java_method_load(target, method, key, &loaded) < 0)
-        return NULL;
+        return nullptr;
     return cache_add(&loaded_methods, &place, loaded.items, loaded.count);
 }
 

@@ -71,7 +71,7 @@ void java_spell_class(char *name)
         *address = '\0';
     for (size_t i = 0; i < LENGTH(numbered); i++) {
         char *found = strstr(name, numbered[i].text);
-        char *number = found ? found + strlen(numbered[i].text) : NULL;
+        char *number = found ? found + strlen(numbered[i].text) : nullptr;
         if (!number || !isdigit((u8)*number))
             continue;
         const char *rest = number + strspn(number, "0123456789");

@@ -30,7 +30,7 @@ static u64 variable(const struct table_reader *reader, const char *name)
 static const char *text_at(const struct table_reader *reader, u64 address)
 {
     const struct loaded_module *binary = reader->binary;
-    return address ? span_text(module_span(binary->module, address - binary->bias), 0) : NULL;
+    return address ? span_text(module_span(binary->module, address - binary->bias), 0) : nullptr;
 }
 
 static void read_table(const struct table_reader *reader, enum vm_table table,
@@ -86,9 +86,9 @@ void vm_structs_done(struct vm_structs *structs)
 static const char *after(const char *text, const char *start)
 {
     if (!text || *text != *start)
-        return NULL;
+        return nullptr;
     size_t length = strlen(start);
-    return strncmp(text, start, length) == 0 ? text + length : NULL;
+    return strncmp(text, start, length) == 0 ? text + length : nullptr;
 }
 
 bool vm_find(const struct vm_structs *structs, enum vm_table table, const char *names, u64 *ret)

@@ -66,7 +66,7 @@ static u32 count_entries(struct span data, u64 at, u64 stride, u64 code_size)
 static void find_table(const struct target *target, u64 data, struct node_builtins *builtins)
 {
     /* Page by page, since the table may lie at the end of its mapping. */
-    CLEANUP(buffer_done) struct buffer copy = {0};
+    CLEANUP(buffer_done) struct buffer copy = {};
     while (copy.count < (u64)BUILTINS_MAX * TABLE_STRIDE_MAX &&
            memory_append(&target->memory, &copy, PAGE_BYTES - (data + copy.count) % PAGE_BYTES,
                          data + copy.count))
@@ -112,7 +112,7 @@ int node_find_builtins(const struct target *target, const struct loaded_module *
     if (layout->offsets.builtins_on_heap)
         return 0;
 
-    struct module_symbol sizes = {0};
+    struct module_symbol sizes = {};
     if (builtins->names) {
         const char *whole = "_ZN2v88internal19DefaultEmbeddedBlobEv";
         builtins->start =
@@ -154,7 +154,7 @@ char *node_builtin_name(const struct target *target, u32 index)
     char name[NAME_BYTES_MAX];
     u64 address = memory_word(&target->memory, layout->builtins.names + (u64)index * NAMES_STRIDE);
     if (index >= BUILTINS_MAX || !memory_read(&target->memory, name, sizeof(name), address))
-        return NULL;
+        return nullptr;
     return format_text("Builtins_%.*s", (int)sizeof(name), name);
 }
 

@@ -58,7 +58,7 @@ static bool read_numbers(struct module *module, struct node_layout *layout)
 /* The binary's own code is its longest range: a second mapping of its builtins may come first. */
 static const struct code_range *find_text(const struct target *target)
 {
-    const struct code_range *text = NULL;
+    const struct code_range *text = nullptr;
     for (size_t i = 0; i < target->range_count; i++) {
         const struct code_range *range = &target->ranges[i];
         if (range->runtime == RUNTIME_node &&

@@ -71,7 +71,7 @@ static void add_point(const struct exits *exits, u64 number, u64 end, struct kno
 static void add_checks(const struct target *target, struct code_part part,
                        const struct exits *exits, struct known_points *points)
 {
-    CLEANUP(buffer_done) struct buffer bytes = {0};
+    CLEANUP(buffer_done) struct buffer bytes = {};
     u64 from = part.offset - LESSER(part.offset, CHECKS_WITHIN);
     u64 to = LESSER(part.offset + part.size + CHECKS_WITHIN, exits->start);
     if (from >= to || !memory_append(&target->memory, &bytes, to - from, part.start + from))
@@ -103,7 +103,7 @@ static void add_calls(const struct target *target, struct code_part part, const 
     u64 count = (u32)header, form = header >> 32;
     u64 registers = form >> 1 & 7, address = form >> 4 & 7, number = form >> 7 & 7;
     u64 stride = 2 * address + number + 1 + registers;
-    CLEANUP(buffer_done) struct buffer bytes = {0};
+    CLEANUP(buffer_done) struct buffer bytes = {};
     if (!(form & 1) || count > EXITS_MAX ||
         !memory_append(&target->memory, &bytes, count * stride, table + SAFEPOINTS_HEADER))
         return;
@@ -125,7 +125,7 @@ void node_find_known_points(const struct target *target, struct code_part part,
     const struct node_offsets *at = &((const struct node_layout *)target->layout)->offsets;
     if (!at->code_size)
         return;
-    CLEANUP(buffer_done) struct buffer records = {0};
+    CLEANUP(buffer_done) struct buffer records = {};
     u64 stream = part.start - at->code_header + 1;
     node_read_table(target, node_field(stream, NODE_STREAM_RELOCATIONS), &records);
     u64 data = node_field(part.code, at->code_deopt_data);

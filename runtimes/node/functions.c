@@ -25,7 +25,7 @@ static u64 script_of(const struct node_layout *layout, u64 shared)
 static const struct buffer *read_lines(const struct target *target, u64 shared, u64 script,
                                        const struct cache_key *key)
 {
-    CLEANUP(buffer_done) struct buffer made = {0};
+    CLEANUP(buffer_done) struct buffer made = {};
     u64 source = node_field(script, NODE_SCRIPT_SOURCE);
     s32 first = node_integer(node_field(script, NODE_SCRIPT_FIRST_LINE));
     buffer_append(&made, &first, sizeof(first));
@@ -33,7 +33,7 @@ static const struct buffer *read_lines(const struct target *target, u64 shared, 
     if (!script || script_of(target->layout, shared) != script ||
         node_field(script, NODE_SCRIPT_SOURCE) != source ||
         !(node_is_string(target, source) || node_is_blank(target, source)))
-        return NULL;
+        return nullptr;
     made.count = is_read ? made.count : sizeof(first); /* it is in too many pieces */
     return cache_add(&lines_cache, key, made.items, made.count);
 }
@@ -74,7 +74,7 @@ u32 node_line_at(const struct script_lines *lines, s32 script_offset)
 
 const char *node_path_in_packages(const char *file)
 {
-    const char *inner = NULL;
+    const char *inner = nullptr;
     for (const char *at = file; (at = strstr(at, "node_modules/"));)
         inner = at += strlen("node_modules/");
     return inner;
@@ -121,7 +121,7 @@ static struct declaration declaration_of(const struct target *target, u64 shared
     bool is_read = walk_read(&literal, sizeof(literal), shared - 1 + at->shared_literal_id);
     /* A script's own code is its literal 0, and its scope info has no names. */
     if (is_read && literal == 0 && !node_is_string(target, node_field(shared, at->shared_name)))
-        return (struct declaration){0};
+        return (struct declaration){};
     if (node_type_of(name) == layout->types.scope_info)
         found = read_scope(target, name);
     if (at->shared_start) {
@@ -143,7 +143,7 @@ static char *name_of(const struct target *target, struct declaration declaration
     name = node_text(target, declaration.inferred_name);
     if (!node_is_blank(target, declaration.name) ||
         (!name && !node_is_blank(target, declaration.inferred_name)))
-        return NULL;
+        return nullptr;
     if (name && !((const struct node_layout *)target->layout)->offsets.infers_callees)
         return STEAL(name);
     const char *place = text_starts_with(file, "node:") ? file : text_file_name(file);
@@ -159,7 +159,7 @@ const struct node_function *node_function_of(const struct target *target, u64 sh
     if (cached)
         return (const void *)cached->items;
     if (!key.words[1] || node_type_of(shared) != layout->types.shared)
-        return NULL;
+        return nullptr;
 
     u64 script = script_of(layout, shared);
     u64 name_holder = node_field(shared, layout->offsets.shared_name);
@@ -167,9 +167,9 @@ const struct node_function *node_function_of(const struct target *target, u64 sh
     AUTO_FREE char *file = node_is_blank(target, script_name) ? duplicate_text("[eval]")
                                                               : node_text(target, script_name);
     struct script_lines lines;
-    struct node_function function = {0};
+    struct node_function function = {};
     if (!file || !node_lines_of(target, shared, &function.script, &lines))
-        return NULL;
+        return nullptr;
     struct declaration declaration = declaration_of(target, shared);
     function.first_line = node_line_at(&lines, declaration.start);
     AUTO_FREE char *name = name_of(target, declaration, file, function.first_line);
@@ -177,9 +177,9 @@ const struct node_function *node_function_of(const struct target *target, u64 sh
     if (!name || node_function_key(shared) != key.words[1] || script_of(layout, shared) != script ||
         node_field(shared, layout->offsets.shared_name) != name_holder ||
         node_type_of(shared) != layout->types.shared)
-        return NULL;
+        return nullptr;
 
-    CLEANUP(buffer_done) struct buffer made = {0};
+    CLEANUP(buffer_done) struct buffer made = {};
     buffer_append(&made, &function, offsetof(struct node_function, text));
     buffer_append(&made, name, strlen(name) + 1);
     buffer_append(&made, file, strlen(file) + 1);

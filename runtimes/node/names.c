@@ -37,7 +37,7 @@ static bool add_by_tier(const struct target *target, const struct raw_frame *fra
 {
     u64 shared = frame->address;
     u32 skipped = 0;
-    struct code_part part = {0};
+    struct code_part part = {};
     if (frame->extra)
         part = part_around(target->layout, frame->extra, &skipped);
 
@@ -86,7 +86,7 @@ static char *pattern_in(const struct target *target, u64 object, u64 code)
         object = node_field(object, REGEXP_DATA);
     u64 words[REGEXP_DATA_WORDS];
     if (!node_is_object(object) || !walk_read(words, sizeof(words), object - 1))
-        return NULL;
+        return nullptr;
     for (size_t i = 1, source = 0; i < LENGTH(words); i++) {
         u16 type = node_type_of(words[i]);
         if (!source && type < types->first_nonstring)
@@ -95,7 +95,7 @@ static char *pattern_in(const struct target *target, u64 object, u64 code)
             (type == types->code_wrapper ? node_field(words[i], WORD_BYTES) : words[i]) == code)
             return node_text(target, words[source]);
     }
-    return NULL;
+    return nullptr;
 }
 
 static char *regexp_name(const struct target *target, u64 fp, u64 code)
@@ -120,7 +120,7 @@ static bool load_code(const struct target *target, const struct raw_frame *frame
     if (shared)
         return node_add_optimised(target, shared, whole, sites);
 
-    AUTO_FREE char *name = NULL;
+    AUTO_FREE char *name = nullptr;
     bool on_heap = layout->offsets.builtins_on_heap;
     s32 builtin = on_heap ? (s32)node_field(code, NODE_CODE_BUILTIN) : -1;
     if (builtin >= 0) {

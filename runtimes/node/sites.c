@@ -72,13 +72,13 @@ void node_sites_describe(const struct buffer *packed, u32 position, struct frame
     for (const struct site *site = &sites->list[first]; site < &sites->list[sites->count]; site++) {
         const char *name = (const char *)&sites->list[sites->count] + site->text_at;
         const char *file = name + strlen(name) + 1;
-        AUTO_FREE char *package = *file ? package_of(file) : NULL;
+        AUTO_FREE char *package = *file ? package_of(file) : nullptr;
         struct frame named = {
             .kind = sites->kind,
             .tier = sites->tier,
             .name = name,
             .module = package,
-            .file = *file ? file : NULL,
+            .file = *file ? file : nullptr,
             .line = site->line,
             .first_line = site->first_line,
             .inlined = site->inlined,

@@ -113,10 +113,10 @@ static void append_characters(void *buffer, const u16 *characters, size_t count)
 
 char *node_text(const struct target *target, u64 string)
 {
-    CLEANUP(buffer_done) struct buffer wide = {0};
+    CLEANUP(buffer_done) struct buffer wide = {};
     if (!node_is_object(string) ||
         !visit_string(target, string, FRAME_TEXT_MAX, append_characters, &wide) || !wide.count)
-        return NULL;
+        return nullptr;
     const u16 *characters = (const void *)wide.items;
     size_t count = wide.count / sizeof(*characters);
     u8 *text = allocate(3 * count + 1);

@@ -128,7 +128,7 @@ static bool add_bytecode(struct bytecode_lines *lines, s64 bytecode_offset, u64 
 
 bool node_add_interpreted(const struct target *target, u64 shared, struct sites *sites)
 {
-    CLEANUP(bytecode_lines_done) struct bytecode_lines lines = {0};
+    CLEANUP(bytecode_lines_done) struct bytecode_lines lines = {};
     sites->tier = TIER_INTERPRETED;
     if (!begin_bytecode(target, shared, bytecode_of(target, shared), sites, &lines))
         return false;
@@ -144,8 +144,8 @@ bool node_add_baseline(const struct target *target, u64 shared, struct code_part
                        struct sites *sites)
 {
     const struct node_layout *layout = target->layout;
-    CLEANUP(bytecode_lines_done) struct bytecode_lines lines = {0};
-    CLEANUP(buffer_done) struct buffer table = {0}, body = {0}, sizes = {0};
+    CLEANUP(bytecode_lines_done) struct bytecode_lines lines = {};
+    CLEANUP(buffer_done) struct buffer table = {}, body = {}, sizes = {};
     u64 bytecode = bytecode_of(target, shared);
     sites->tier = TIER_BASELINE;
     node_read_table(target, node_field(part.code, layout->offsets.code_positions), &table);
@@ -189,7 +189,7 @@ static struct function_site *recent_function(struct optimised *code, u64 shared,
             return &code->recent[i];
     struct function_site *function = &code->recent[code->recent_count % RECENT_FUNCTIONS];
     if (!site_in(code->target, shared, sites, function))
-        return NULL;
+        return nullptr;
     code->recent_count++;
     return function;
 }
@@ -244,7 +244,7 @@ static u64 in_common(const struct optimised *code, u64 before, u64 after)
 /* With no table, what lies between two known points counts for the function that holds both. */
 static bool add_between_points(struct optimised *code, struct code_part part, struct sites *sites)
 {
-    CLEANUP(node_known_points_done) struct known_points points = {0};
+    CLEANUP(node_known_points_done) struct known_points points = {};
     node_find_known_points(code->target, part, &points);
     u64 from = 0, before = 0;
     ARRAY_FOREACH(point, points.list) {
@@ -268,7 +268,7 @@ bool node_add_optimised(const struct target *target, u64 shared, struct code_par
 {
     const struct node_offsets *at = &((const struct node_layout *)target->layout)->offsets;
     u64 data = node_field(part.code, at->code_deopt_data);
-    CLEANUP(buffer_done) struct buffer table = {0};
+    CLEANUP(buffer_done) struct buffer table = {};
     CLEANUP(optimised_done)
     struct optimised code = {
         .target = target,

@@ -13,12 +13,12 @@ struct accessor_result node_run_accessor(const struct target *target,
                                          const struct loaded_module *binary, const char *name)
 {
     struct module_symbol symbol;
-    struct accessor_result result = {0};
+    struct accessor_result result = {};
     if (module_find_export(binary->module, name, &symbol) < 0)
         return result;
     ZydisDecoder decoder;
     (void)ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    u64 registers[ZYDIS_REGISTER_MAX_VALUE + 1] = {0};
+    u64 registers[ZYDIS_REGISTER_MAX_VALUE + 1] = {};
 
     for (u32 i = 0; i < ACCESSOR_INSTRUCTIONS_MAX; i++) {
         ZydisDecodedInstruction decoded;
@@ -53,5 +53,5 @@ struct accessor_result node_run_accessor(const struct target *target,
         }
         *register_in(registers, operands[0].reg.value) = operands[0].size < 64 ? (u32)value : value;
     }
-    return (struct accessor_result){0};
+    return (struct accessor_result){};
 }

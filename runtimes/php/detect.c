@@ -27,13 +27,13 @@ static void *find_version(struct module *module)
         struct span data = module_span(module, segments[i].p_vaddr);
         const u8 *found =
             data.size ? memmem(data.bytes, data.size, VERSION_HEADER, strlen(VERSION_HEADER))
-                      : NULL;
+                      : nullptr;
         if (!found)
             continue;
         const char *text = span_text(data, (u64)(found - data.bytes) + strlen(VERSION_HEADER));
-        return text ? format_text("%.*s", VERSION_BYTES_MAX, text) : NULL;
+        return text ? format_text("%.*s", VERSION_BYTES_MAX, text) : nullptr;
     }
-    return NULL;
+    return nullptr;
 }
 
 static const struct module_part version_part = {.make = find_version, .release = free};
@@ -42,14 +42,14 @@ static const struct php_offsets *offsets_of(const char *version)
 {
     char *end;
     u32 major = (u32)strtoul(version, &end, 10);
-    return *end == '.' ? php_offsets_for(major, (u32)strtoul(end + 1, NULL, 10)) : NULL;
+    return *end == '.' ? php_offsets_for(major, (u32)strtoul(end + 1, nullptr, 10)) : nullptr;
 }
 
 static struct address_range function_range(const struct loaded_module *binary, const char *name)
 {
     struct module_symbol symbol;
     if (module_find_export(binary->module, name, &symbol) < 0)
-        return (struct address_range){0};
+        return (struct address_range){};
     u64 start = symbol.address + binary->bias;
     return (struct address_range){.start = start, .end = start + symbol.size};
 }
@@ -65,7 +65,7 @@ static struct address_range code_around(const struct loaded_module *binary, cons
         if (segments[i].p_type == PT_LOAD && address - start < segments[i].p_memsz)
             return (struct address_range){.start = start, .end = start + segments[i].p_memsz};
     }
-    return (struct address_range){0};
+    return (struct address_range){};
 }
 
 /* 0 if execute_ex() calls its handlers, as it does when Clang has built it. */
@@ -109,7 +109,7 @@ static bool needs_pcre_library(struct module *module)
 {
     static const char name[] = "libpcre2-8.so";
     const Elf64_Phdr *first = module_find_segment(module, PT_LOAD);
-    struct span data = first ? module_span(module, first->p_vaddr) : (struct span){0};
+    struct span data = first ? module_span(module, first->p_vaddr) : (struct span){};
     return data.size && memmem(data.bytes, data.size, name, strlen(name));
 }
 
@@ -143,7 +143,7 @@ static int php_attach(const struct target *target, const struct loaded_module *b
     if (!offsets)
         return attachment_refuse(ret, "version %s is not supported", version);
 
-    struct module_symbol loop = {0};
+    struct module_symbol loop = {};
     (void)module_find_export(binary->module, "execute_ex", &loop);
     struct php_layout layout = {
         .globals = find_globals(target, binary, "executor_globals"),

@@ -22,5 +22,5 @@ const struct php_offsets *php_offsets_for(u32 major, u32 minor)
     for (size_t i = 0; i < LENGTH(versions); i++)
         if (versions[i].major == major && versions[i].minor == minor)
             return &versions[i].offsets;
-    return NULL;
+    return nullptr;
 }

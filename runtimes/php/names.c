@@ -73,9 +73,9 @@ int php_load_function(const struct target *target, const struct raw_frame *frame
 static char *package_of(const char *file)
 {
     const char *vendor = strstr(file, "/vendor/");
-    const char *start = vendor ? vendor + strlen("/vendor/") : NULL;
-    const char *middle = start ? strchr(start, '/') : NULL;
-    const char *end = middle ? strchr(middle + 1, '/') : NULL;
+    const char *start = vendor ? vendor + strlen("/vendor/") : nullptr;
+    const char *middle = start ? strchr(start, '/') : nullptr;
+    const char *end = middle ? strchr(middle + 1, '/') : nullptr;
     return end ? format_text("%.*s", (int)(end - start), start)
                : duplicate_text(text_file_name(file));
 }
@@ -85,12 +85,12 @@ void php_describe(UNUSED const struct target *target, const struct buffer *funct
 {
     const struct named_function *header = (const void *)function->items;
     const char *file = (const char *)function->items + header->file_at;
-    AUTO_FREE char *package = *file ? package_of(file) : NULL;
+    AUTO_FREE char *package = *file ? package_of(file) : nullptr;
     struct frame named = {
         .kind = FRAME_PHP,
         .name = (const char *)(header + 1),
         .module = package,
-        .file = *file ? file : NULL,
+        .file = *file ? file : nullptr,
         .first_line = header->first_line,
         .line = frame->position,
     };

@@ -31,7 +31,7 @@ enum php_stage {
     PHP_AT_GROUP_END,
 };
 
-_Static_assert(sizeof(struct php_progress) <= sizeof(((struct walk_cursor *)0)->remembered), "");
+static_assert(sizeof(struct php_progress) <= sizeof(((struct walk_cursor *)0)->remembered));
 
 INLINE u64 php_thread_globals(const struct walk *walk, const struct php_layout *layout)
 {

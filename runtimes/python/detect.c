@@ -26,7 +26,7 @@ static bool python_recognise(struct module *module)
 static struct span variable(struct module *module, const char *name)
 {
     struct module_symbol symbol;
-    return module_find_export(module, name, &symbol) < 0 ? (struct span){0}
+    return module_find_export(module, name, &symbol) < 0 ? (struct span){}
                                                          : module_span(module, symbol.address);
 }
 
@@ -37,7 +37,7 @@ static const struct python_version *find_version(struct module *module, u32 stat
                    : version->first_export && exports(module, version->first_export))
             return version;
     }
-    return NULL;
+    return nullptr;
 }
 
 /* Replaces each place in _Py_DebugOffsets with the offset that is there. */
@@ -131,7 +131,7 @@ static int find_lookup(const struct target *target, const struct loaded_module *
     if (layout->version >= PYTHON_VERSION(3, 15)) {
         layout->lookup = PYTHON_BY_THREAD_LOCAL;
         int r = accessor_thread_local(binary->module, "PyGILState_GetThisThreadState",
-                                      &target->memory, binary->bias, &layout->thread_local);
+                                      &target->memory, binary->bias, &layout->state_place);
         if (r < 0)
             return r;
     }

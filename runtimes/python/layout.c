@@ -3,7 +3,7 @@
 
 // clang-format off
 const struct python_version python_versions[] = {
-    {PYTHON_VERSION(3, 15), NULL, {
+    {PYTHON_VERSION(3, 15), nullptr, {
         .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
         .thread_next = 192, .thread_id = 240, .thread_frame = 208, .frame_code = 328,
         .frame_previous = 320, .frame_position = 336, .frame_mark = 352, .frame_copy = 368,
@@ -11,7 +11,7 @@ const struct python_version python_versions[] = {
         .code_line_table = 408, .code_copies = 456, .code_size = 448, .text_state = 720,
         .text_data = 736, .bytes_data = 704,
     }},
-    {PYTHON_VERSION(3, 14), NULL, {
+    {PYTHON_VERSION(3, 14), nullptr, {
         .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
         .thread_next = 192, .thread_id = 216, .thread_frame = 208, .frame_code = 264,
         .frame_previous = 256, .frame_position = 272, .frame_mark = 288, .frame_copy = 304,
@@ -19,21 +19,21 @@ const struct python_version python_versions[] = {
         .code_line_table = 344, .code_copies = 392, .code_size = 384, .text_state = 624,
         .text_data = 640, .bytes_data = 608,
     }},
-    {PYTHON_VERSION(3, 13), NULL, {
+    {PYTHON_VERSION(3, 13), nullptr, {
         .runtime_interpreters = 40, .interpreter_next = 64, .interpreter_threads = 72,
         .thread_next = 168, .thread_id = 192, .thread_frame = 184, .frame_code = 240,
         .frame_previous = 232, .frame_position = 248, .frame_mark = 264, .object_type = 360,
         .code_first_line = 312, .code_file = 280, .code_name = 296, .code_line_table = 304,
         .code_size = 344, .text_state = 544, .text_data = 560, .bytes_data = 528,
     }},
-    {PYTHON_VERSION(3, 12), NULL, {
+    {PYTHON_VERSION(3, 12), nullptr, {
         .runtime_interpreters = 40, .interpreter_threads = 72, .thread_next = 8, .thread_id = 136,
         .thread_frame = 56, .cframe_previous = 8, .frame_previous = 8, .frame_position = 56,
         .frame_mark = 70, .object_type = 8, .code_first_line = 68, .code_file = 112,
         .code_name = 128, .code_line_table = 136, .code_size = 192, .text_state = 32,
         .text_data = 40, .bytes_data = 32,
     }},
-    {PYTHON_VERSION(3, 11), NULL, {
+    {PYTHON_VERSION(3, 11), nullptr, {
         .runtime_interpreters = 40, .interpreter_threads = 16, .thread_next = 8, .thread_id = 152,
         .thread_frame = 56, .cframe_frame = 8, .cframe_previous = 16, .frame_code = 32,
         .frame_previous = 48, .frame_position = 56, .frame_mark = 68, .object_type = 8,
@@ -86,6 +86,6 @@ const struct python_version python_versions[] = {
         .code_file = 80, .code_name = 88, .code_line_table = 104, .code_size = 128,
         .bytes_data = 36,
     }},
-    {0},
+    {},
 };
 // clang-format on

@@ -55,7 +55,7 @@ struct python_layout {
     u64 gil_holder;   /* 2.7's _PyThreadState_Current */
     enum python_lookup lookup;
     enum c_library library;
-    struct thread_local_place thread_local;
+    struct thread_local_place state_place;
     u32 thread_key;
     u16 version;
     u16 frame_span, code_span; /* the bytes that hold all the fields that we read */

@@ -31,7 +31,7 @@ struct python_progress {
     bool started;
     bool in_later_group;
 };
-_Static_assert(sizeof(struct python_progress) <= sizeof((struct walk_cursor){0}.remembered), "");
+static_assert(sizeof(struct python_progress) <= sizeof((struct walk_cursor){}.remembered));
 
 INLINE struct python_progress *python_progress(struct walk *walk)
 {
@@ -97,7 +97,7 @@ INLINE u64 python_own_state(u64 thread_pointer, const struct python_layout *layo
     if (layout->lookup == PYTHON_BY_KEY)
         return thread_key_value(thread_pointer, layout->thread_key, layout->library);
     if (layout->lookup == PYTHON_BY_THREAD_LOCAL)
-        return thread_local_value(thread_pointer, &layout->thread_local, layout->library);
+        return thread_local_value(thread_pointer, &layout->state_place, layout->library);
     return walk_word(layout->gil_holder);
 }
 

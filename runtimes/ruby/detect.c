@@ -17,17 +17,17 @@ static bool ruby_recognise(struct module *module)
 /* NULL unless it starts with two numbers. */
 static const char *version_of(struct module *module, u32 *ret_major, u32 *ret_minor)
 {
-    struct module_symbol symbol = {0};
+    struct module_symbol symbol = {};
     (void)module_find_export(module, "ruby_version", &symbol);
     const char *text =
         span_text(span_part(module_span(module, symbol.address), 0, VERSION_BYTES_MAX), 0);
     if (!text || text[strspn(text, "0123456789.")])
-        return NULL;
+        return nullptr;
     char *end;
     *ret_major = (u32)strtoul(text, &end, 10);
     if (*end != '.')
-        return NULL;
-    *ret_minor = (u32)strtoul(end + 1, NULL, 10);
+        return nullptr;
+    *ret_minor = (u32)strtoul(end + 1, nullptr, 10);
     return text;
 }
 
@@ -41,7 +41,7 @@ static struct address_range mapping_around(const struct target *target, u64 addr
     for (size_t i = 0; i < target->range_count; i++)
         if (address >= target->ranges[i].start && address < target->ranges[i].end)
             return (struct address_range){target->ranges[i].start, target->ranges[i].end};
-    return (struct address_range){0};
+    return (struct address_range){};
 }
 
 /* The versions of its imports are named near the start of the file. */

@@ -44,8 +44,8 @@ bool ruby_append_lines(const struct target *target, u64 body, u32 code_size, str
     const struct process_memory *memory = &target->memory;
     u64 count = (u32)memory_word(memory, body + at->body_line_count);
     u64 positions = LESSER(code_size, POSITIONS_MAX);
-    CLEANUP(buffer_done) struct buffer table = {0};
-    CLEANUP(buffer_done) struct buffer index = {0};
+    CLEANUP(buffer_done) struct buffer table = {};
+    CLEANUP(buffer_done) struct buffer index = {};
     count = LESSER(count, ENTRIES_MAX);
     if (count == 0)
         return true;
@@ -57,7 +57,7 @@ bool ruby_append_lines(const struct target *target, u64 body, u32 code_size, str
         return false;
 
     struct span entries = {table.items, table.count};
-    struct ruby_line last = {0};
+    struct ruby_line last = {};
     for (u32 run = 0, position = 0; run < count; run++, position++) {
         while (is_indexed && position < positions &&
                !starts_run((struct span){index.items, index.count}, position, run))

@@ -44,7 +44,7 @@ static char *method_name(const struct target *target, const struct method *metho
 {
     AUTO_FREE char *owner = ruby_owner_prefix(target, method->owner);
     AUTO_FREE char *name = ruby_id_name(target, method->id);
-    return name ? format_text("%.*s%s%s", (int)before_length, before, owner ?: "", name) : NULL;
+    return name ? format_text("%.*s%s%s", (int)before_length, before, owner ?: "", name) : nullptr;
 }
 
 static char *code_name(const struct target *target, const struct ruby_offsets *at, u32 type,
@@ -118,10 +118,10 @@ int ruby_load_function(const struct target *target, const struct raw_frame *fram
 {
     u32 type = frame->type;
     if (type == RUBY_GC) {
-        append_texts(ret, (struct ruby_function){0}, "[gc]", "");
+        append_texts(ret, (struct ruby_function){}, "[gc]", "");
         return 0;
     }
-    struct method method = {0};
+    struct method method = {};
     if (type != RUBY_OUTSIDE_METHOD &&
         !read_method(target, ruby_offsets(walk_current()), frame->extra, &method))
         return -ESTALE;
@@ -129,7 +129,7 @@ int ruby_load_function(const struct target *target, const struct raw_frame *fram
         AUTO_FREE char *name = method_name(target, &method, "", 0);
         if (!name)
             return -ESTALE;
-        append_texts(ret, (struct ruby_function){0}, name, "");
+        append_texts(ret, (struct ruby_function){}, name, "");
     } else if (!append_code(target, frame, &method, ret)) {
         return -ESTALE;
     }
@@ -140,7 +140,7 @@ int ruby_load_function(const struct target *target, const struct raw_frame *fram
 /* The gem that a file belongs to, less its version; else the file's own name. */
 static char *package_of(const char *file)
 {
-    const char *gem = NULL;
+    const char *gem = nullptr;
     for (const char *at = file; (at = strstr(at, "/gems/")); at++)
         gem = at + strlen("/gems/");
     const char *name = gem ?: text_file_name(file);

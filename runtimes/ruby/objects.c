@@ -45,11 +45,12 @@ char *ruby_string(const struct target *target, u64 object)
 {
     struct ruby_object string;
     if (!read_object(target, object, RUBY_STRING_OBJECT, &string))
-        return NULL;
+        return nullptr;
     struct ruby_text at = ruby_text_of(&layout_of(target)->offsets, &string, object);
     u64 length = LESSER(at.length, FRAME_TEXT_MAX);
     AUTO_FREE char *text = allocate(length + 1);
-    return length == 0 || memory_read(&target->memory, text, length, at.bytes) ? STEAL(text) : NULL;
+    return length == 0 || memory_read(&target->memory, text, length, at.bytes) ? STEAL(text)
+                                                                               : nullptr;
 }
 
 u64 ruby_array_item(const struct target *target, u64 array, u64 index)
@@ -83,7 +84,7 @@ static char *symbol_name(const struct target *target, u64 symbol)
         return ruby_id_name(target, symbol >> 8);
     return read_object(target, symbol, RUBY_SYMBOL_OBJECT, &dynamic)
                ? ruby_string(target, dynamic.words[1])
-               : NULL;
+               : nullptr;
 }
 
 static bool id_is(const struct target *target, u64 id, const char *name)
@@ -162,14 +163,14 @@ static char *class_name(const struct target *target, u64 class)
     const struct ruby_offsets *at = &layout_of(target)->offsets;
     u64 type = class % WORD_BYTES ? 0 : memory_word(&target->memory, class) & RUBY_OBJECT_MASK;
     if (type != RUBY_CLASS_OBJECT && type != RUBY_MODULE_OBJECT)
-        return NULL;
+        return nullptr;
     AUTO_FREE char *path =
         ruby_string(target, class_fact(target, class, at->class_path, "__classpath__"));
     /* Up to 2.6, a top-level class has no path until it is asked for one. */
     if (!path && !at->class_path)
         return symbol_name(target, class_fact(target, class, 0, "__classid__"));
     /* Within an anonymous module, the path starts with that one's address. */
-    return path && path[0] != '#' ? STEAL(path) : NULL;
+    return path && path[0] != '#' ? STEAL(path) : nullptr;
 }
 
 char *ruby_owner_prefix(const struct target *target, u64 owner)
@@ -181,5 +182,5 @@ char *ruby_owner_prefix(const struct target *target, u64 owner)
     AUTO_FREE char *name = class_name(
         target,
         is_singleton ? class_fact(target, owner, at->class_attached, "__attached__") : owner);
-    return name ? format_text("%s%c", name, is_singleton ? '.' : '#') : NULL;
+    return name ? format_text("%s%c", name, is_singleton ? '.' : '#') : nullptr;
 }

@@ -36,7 +36,7 @@ static struct address_range function_at(struct module *module, u64 address)
 {
     struct extent found;
     if (!address || !cfi_find_function(module, address, &found) || found.start != address)
-        return (struct address_range){0};
+        return (struct address_range){};
     return (struct address_range){found.start, found.end};
 }
 
@@ -48,7 +48,7 @@ static u64 exported(struct module *module, const char *name)
 
 static struct callees callees_of(struct module *module, struct address_range caller)
 {
-    struct callees callees = {0};
+    struct callees callees = {};
     u64 end = caller.start + LESSER(size_of(caller), CALLER_BYTES_MAX);
     for (u64 at = caller.start; at < end && callees.count < CALLEES_MAX;) {
         struct instruction instruction = instruction_at(module, at);
@@ -71,7 +71,7 @@ bool ruby_find_eval_code(struct module *module, struct ruby_eval_code *ret)
     struct callees loops = {{function_at(module, exported(module, "rb_vm_exec"))}, 1};
     if (!loops.functions[0].start)
         loops = callees_of(module, function_at(module, exported(module, "rb_iseq_eval")));
-    *ret = (struct ruby_eval_code){0};
+    *ret = (struct ruby_eval_code){};
     for (size_t i = 0; i < loops.count; i++) {
         struct callees inner = callees_of(module, loops.functions[i]);
         for (size_t j = 0; j < inner.count; j++)
@@ -91,7 +91,7 @@ static bool read_next(struct reader *reader)
                                              reader->operands)))
         return false;
     reader->next += reader->instruction.length;
-    reader->memory = NULL;
+    reader->memory = nullptr;
     for (u32 i = 0; i < reader->instruction.operand_count_visible; i++)
         if (reader->operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
             reader->instruction.mnemonic != ZYDIS_MNEMONIC_NOP)
@@ -164,7 +164,7 @@ bool ruby_find_thread_slot(struct module *module, struct ruby_slot_access *ret)
 struct ruby_gc_flag ruby_find_gc_flag(struct module *module)
 {
     struct reader reader = {.module = module, .next = exported(module, "rb_during_gc")};
-    struct ruby_gc_flag flag = {0};
+    struct ruby_gc_flag flag = {};
     while (follow_next(&reader)) {
         if (reader.instruction.mnemonic == ZYDIS_MNEMONIC_CALL)
             break;
@@ -201,7 +201,7 @@ static void add_globals(struct module *module, struct address_range function,
 /* The lookup is up to two calls away, by how much the compiler has inlined. */
 struct ruby_data_references ruby_find_symbol_data(struct module *module)
 {
-    struct ruby_data_references found = {0};
+    struct ruby_data_references found = {};
     struct address_range lookup = function_at(module, exported(module, "rb_id2str"));
     struct callees callees = callees_of(module, lookup);
     add_globals(module, lookup, &found);

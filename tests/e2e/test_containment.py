@@ -169,6 +169,6 @@ def test_the_programs_are_hardened(name):
     assert "__stack_chk_fail" in facts
     assert re.search(r"__\w*printf_chk", facts)
     units = run("readelf", "--debug-dump=info", "--dwarf-depth=1", program).stdout
-    own = [line for line in units.splitlines() if "DW_AT_producer" in line and "-std=gnu11" in line]
+    own = [line for line in units.splitlines() if "DW_AT_producer" in line and "-std=gnu23" in line]
     assert own
     assert all("-fstack-protector-strong -fstack-clash-protection" in line for line in own)

@@ -7,7 +7,6 @@ import platform
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import hosts
@@ -22,8 +21,9 @@ from uploading import Agent, certificate, server_tls
 # With no config, so that the servers in this machine's own are left alone.
 DOCTOR = STACKWEAVE, "doctor", "-c", "/dev/null"
 WAITER = 'int main(void) { write(1, "\\n", 1); pause(); }'
+PYTHON = "/usr/bin/python3"
 RUNTIMES = {
-    "python": (sys.executable, "-c", "import sys; print(sys.version, flush=True); input()"),
+    "python": (PYTHON, "-c", "import sys; print(sys.version, flush=True); input()"),
     "ruby": ("ruby", "--disable-gems", "-e", "puts RUBY_VERSION; STDOUT.flush; STDIN.read"),
     "php": ("php", "-r", 'echo PHP_VERSION, "\n"; fgets(STDIN);'),
     "node": ("node", "-e", "console.log(process.versions.v8); process.stdin.resume()"),
@@ -113,12 +113,10 @@ def test_each_source_of_names_and_the_fix(tmp_path):
 
 def test_a_runtime_that_is_refused_is_a_problem(tmp_path):
     future = tmp_path / "python"
-    image = Path(sys.executable).read_bytes()
+    image = Path(PYTHON).read_bytes()
     stated = sys.hexversion.to_bytes(8, "little")
-    address = int(re.search(r"(\w+) R Py_Version", run("nm", "-D", sys.executable).stdout)[1], 16)
-    offset = address - int(
-        run("readelf", "-lW", sys.executable).stdout.split("LOAD")[1].split()[1], 16
-    )
+    address = int(re.search(r"(\w+) R Py_Version", run("nm", "-D", PYTHON).stdout)[1], 16)
+    offset = address - int(run("readelf", "-lW", PYTHON).stdout.split("LOAD")[1].split()[1], 16)
     assert image[offset : offset + 8] == stated
     future.write_bytes(image[: offset + 2] + bytes([99]) + image[offset + 3 :])
     future.chmod(0o755)

@@ -8,11 +8,12 @@ import pytest
 from harness import STACKWEAVE, WORKLOADS, record, run
 from native_programs import SHARES, expect_run, sample
 
+SYSTEM = matrix.System("system", "go")
 go = matrix.fixture(
-    default=matrix.System("system", "go"),
+    default=SYSTEM,
     oldest=matrix.Conda("1.16", "go", "go-nocgo=1.16"),
-    newest=matrix.Conda("1.26", "go", "go-nocgo=1.26"),
-    others=[matrix.Conda(f"1.{minor}", "go", f"go-nocgo=1.{minor}") for minor in range(17, 26)],
+    newest=SYSTEM,
+    others=[matrix.Conda(f"1.{minor}", "go", f"go-nocgo=1.{minor}") for minor in range(17, 27)],
 )
 
 SOURCE = WORKLOADS / "go/shares.go"
@@ -57,7 +58,7 @@ def test_shares(flags, go, tmp_path):
 
 def test_lines_and_inlined_frames_with_no_section_headers(go, tmp_path):
     program = compile_go(go, tmp_path / "shares", SOURCE, cgo=False)
-    run("llvm-objcopy-19", "--strip-sections", program)
+    run("llvm-objcopy-22", "--strip-sections", program)
     run(STACKWEAVE, "record", "-f", 999, "-o", tmp_path / "go.pb.gz", "--", program, 0.3)
     samples = pprof.read(tmp_path / "go.pb.gz").samples
     stacks = [s.frames for s in samples if s.names[-2:] == ["main.heavy", "main.spin"]]

@@ -8,7 +8,7 @@ from native_programs import NO_TABLES, SHARES, compile_c, expect_run, sample
 
 BUILDS = {
     "gcc": ("gcc",),
-    "clang": ("clang-19",),
+    "clang": ("clang-22",),
     "static": ("gcc", "-static"),
     "no-pie": ("gcc", "-no-pie", "-fcf-protection", "-Wl,-z,ibtplt,-z,now"),
     "debug-frame": ("gcc", "-g", "-gz", *NO_TABLES),
@@ -40,9 +40,9 @@ def test_c_shares(name, build, tmp_path):
     profile.expect_shares(SHARES)
 
 
-@pytest.mark.parametrize("compiler", ["g++", "clang++-19"])
+@pytest.mark.parametrize("compiler", ["g++", "clang++-22"])
 def test_cpp_shares(compiler, tmp_path):
-    program = compile_c(tmp_path / "shares", "shares.cpp", compiler=compiler)
+    program = compile_c(tmp_path / "shares", "shares.cpp", "-std=c++23", compiler=compiler)
     profile = sample(tmp_path, program, seconds=1.5)
     expect_run(profile, "main", "shop::run")
     profile.expect_shares({"shop::Cart<6>::work": 60, "shop::Cart<3>::work": 30, "shop::light": 10})
@@ -53,6 +53,7 @@ def test_rust_shares(flags, tmp_path):
     program = tmp_path / "shares"
     run(
         "rustc",
+        "--edition=2024",
         "-O",
         "-Cforce-frame-pointers=no",
         *flags,

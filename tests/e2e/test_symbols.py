@@ -52,7 +52,7 @@ def program(tmp_path):
 
 @pytest.mark.parametrize(
     "build",
-    [("gcc", "-gdwarf-5"), ("gcc", "-gdwarf-4", "-gz", "-flto"), ("clang-19",)],
+    [("gcc", "-gdwarf-5"), ("gcc", "-gdwarf-4", "-gz", "-flto"), ("clang-22",)],
     ids=" ".join,
 )
 def test_files_lines_and_inlined_frames(build, tmp_path):
@@ -91,7 +91,7 @@ def test_stripped_code_is_named_by_its_functions_start(program, tmp_path):
 def test_dynamic_symbols_with_no_section_headers(hash_style, tmp_path):
     program = compile_c(tmp_path / "program", SOURCE, "-rdynamic", f"-Wl,--hash-style={hash_style}")
     outer = f"[program+{address_of(program, 'outer'):#x}]"
-    run("llvm-objcopy-19", "--strip-sections", program)
+    run("llvm-objcopy-22", "--strip-sections", program)
     expect_run(sample(tmp_path, program), "main", outer)
 
 

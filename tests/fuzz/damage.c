@@ -11,7 +11,7 @@ static size_t undoing_count;
 
 struct plan plan_of(struct span input)
 {
-    struct plan plan = {0};
+    struct plan plan = {};
     size_t size = LESSER(input.size, offsetof(struct plan, count));
     (void)span_read(input, 0, &plan, size);
     plan.count = (GREATER(size, HEAD_BYTES) - HEAD_BYTES) / sizeof(struct damage);

@@ -52,13 +52,13 @@ static struct span find_go_module(struct module *module)
     struct span image = module_image(module);
     struct span data = section_named(module_elf(module), ".go.module").data;
     data = data.size ? data : section_named(module_elf(module), ".noptrdata").data;
-    const u8 *found = data.size ? memmem(data.bytes, data.size, &table, sizeof(table)) : NULL;
+    const u8 *found = data.size ? memmem(data.bytes, data.size, &table, sizeof(table)) : nullptr;
     return found ? span_part(image, (u64)(found - image.bytes), GO_MODULE_BYTES) : data;
 }
 
 void fuzz_prepare(void)
 {
-    AUTO_FREE struct buffer *files = NULL;
+    AUTO_FREE struct buffer *files = nullptr;
     seed_count = fuzz_load_seeds(&files);
     seeds = allocate(seed_count * sizeof(*seeds));
     for (size_t i = 0; i < seed_count; i++) {
@@ -66,7 +66,7 @@ void fuzz_prepare(void)
         struct span file = {files[i].items, files[i].count};
         seed->fd = fuzz_file(file);
         seed->image = (struct span){
-            mmap(NULL, file.size, PROT_READ | PROT_WRITE, MAP_SHARED, seed->fd, 0), file.size};
+            mmap(nullptr, file.size, PROT_READ | PROT_WRITE, MAP_SHARED, seed->fd, 0), file.size};
         REQUIRE(module_open(fuzz_file(file), "sound", &seed->sound) == 0);
         seed->go_module = find_go_module(seed->sound);
         size_t count;
@@ -109,7 +109,7 @@ static void add_go_places(const struct seed *seed, const struct go_function *fun
 static void find_places(const struct seed *seed, u64 offset, struct places *places)
 {
     struct span image = module_image(seed->sound);
-    Elf64_Ehdr header = {0};
+    Elf64_Ehdr header = {};
     REQUIRE(span_read(image, 0, &header, sizeof(header)));
     add_place(places, span_part(image, 0, header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr)));
     add_place(places, span_from(image, header.e_shoff));
@@ -119,12 +119,12 @@ static void find_places(const struct seed *seed, u64 offset, struct places *plac
     u64 address;
     struct go_function function;
     if (module_address_of(seed->sound, offset, &address) == 0 &&
-        go_find_function(seed->sound, address, &function, &(struct extent){0})) {
+        go_find_function(seed->sound, address, &function, &(struct extent){})) {
         add_go_places(seed, &function, places);
         return;
     }
     Elf *elf = module_elf(seed->sound);
-    for (struct section_cursor cursor = {0}; next_section(elf, &cursor);)
+    for (struct section_cursor cursor = {}; next_section(elf, &cursor);)
         add_place(places, section_data(elf, &cursor.header));
 }
 
@@ -163,16 +163,16 @@ static void check_symbols(struct module *module)
 {
     for (size_t runtime = RUNTIME_native + 1; runtime < RUNTIME_COUNT; runtime++)
         (void)runtimes[runtime]->recognise(module);
-    (void)module_find_export(module, "main", &(struct module_symbol){0});
-    module_visit_exports(module, print_symbol, NULL);
-    (void)visit_symtab(module_elf(module), print_symbol, NULL);
+    (void)module_find_export(module, "main", &(struct module_symbol){});
+    module_visit_exports(module, print_symbol, nullptr);
+    (void)visit_symtab(module_elf(module), print_symbol, nullptr);
     struct span release = go_release(module);
     free(duplicate(release.size ? release.bytes : (const u8 *)"", release.size));
 }
 
 static void check(const struct seed *seed, u64 offset, bool as_debug_file)
 {
-    AUTO(module) *module = NULL;
+    AUTO(module) *module = nullptr;
     (void)debug_file_is_of(seed->fd, build_id_of(module_elf(seed->sound)).hex);
     if (module_open(dup(seed->fd), "/bin/damaged", &module) < 0)
         return;
@@ -180,7 +180,7 @@ static void check(const struct seed *seed, u64 offset, bool as_debug_file)
     struct span image = module_image(module);
     ASAN_POISON_MEMORY_REGION(image.bytes + image.size, -image.size % PAGE_BYTES);
     check_rules(module, offset);
-    check_names(module, offset, &(struct opener){{open_seed}, as_debug_file ? seed : NULL});
+    check_names(module, offset, &(struct opener){{open_seed}, as_debug_file ? seed : nullptr});
     check_symbols(module);
     ASAN_UNPOISON_MEMORY_REGION(image.bytes + image.size, -image.size % PAGE_BYTES);
 }

@@ -18,9 +18,9 @@ static void apply_rules(const struct settings *settings)
     for (size_t i = 0; i < FACT_OWN_SERVICE; i++)
         workload.facts[i] = fact;
     const struct policy policy = {.settings = settings, .host_name = "web", .region = "north"};
-    const struct candidate candidates[] = {{&workload, NULL, RUNTIME_java}, {.service = "sh"}};
+    const struct candidate candidates[] = {{&workload, nullptr, RUNTIME_java}, {.service = "sh"}};
     for (size_t i = 0; i < LENGTH(candidates); i++) {
-        CLEANUP(buffer_done) struct buffer labels = {0};
+        CLEANUP(buffer_done) struct buffer labels = {};
         (void)policy_decide(&policy, &candidates[i], &labels);
         size_t texts = 0;
         ARRAY_FOREACH(byte, labels)
@@ -40,8 +40,8 @@ void fuzz_one(struct span input)
     const struct buffer remote = {.items = (u8 *)rest.bytes, .count = rest.size};
 
     char command[] = "agent";
-    const struct settings given = {.argc = 1, .argv = (char *[]){command, NULL}};
-    CLEANUP(settings_done) struct settings settings = {0};
+    const struct settings given = {.argc = 1, .argv = (char *[]){command, nullptr}};
+    CLEANUP(settings_done) struct settings settings = {};
     int r = config_resolve(&given, &file, &remote, &settings);
     REQUIRE(fuzz_errors == (r < 0));
     if (r < 0)

@@ -29,7 +29,7 @@ static struct buffer stretched(struct span input)
     static u8 filler[64 * KIB];
     const u8 *feed = memchr(input.bytes, '\f', input.size);
     size_t before = feed ? (size_t)(feed - input.bytes) : input.size;
-    struct buffer file = {0};
+    struct buffer file = {};
     buffer_append(&file, input.bytes, before);
     if (feed) {
         buffer_append(&file, memset(filler, 'x', sizeof(filler)), sizeof(filler));
@@ -41,7 +41,7 @@ static struct buffer stretched(struct span input)
 void fuzz_one(struct span input)
 {
     CLEANUP(buffer_done) struct buffer file = stretched(input);
-    AUTO_FD int fd = fuzz_file((struct span){0});
+    AUTO_FD int fd = fuzz_file((struct span){});
     AUTO(jit_map) *growing = jit_map_new();
     for (u64 piece = 1; piece <= PIECES; piece++) {
         /* A JIT writes its header at once. */

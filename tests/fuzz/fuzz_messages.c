@@ -75,7 +75,7 @@ WRAP(int, sampler_open, UNUSED const struct sampling *sampling, struct sampler_l
         .drain = do_nothing,
         .lost = none_lost,
     };
-    kind.learn = plan.options & OPTION_WHOLE_WALKS ? learn : NULL;
+    kind.learn = plan.options & OPTION_WHOLE_WALKS ? learn : nullptr;
     sampler.kind = &kind;
     listener = given;
     *ret = &sampler;
@@ -94,7 +94,7 @@ WRAP(void, workers_submit, struct job *job)
 
 WRAP(int, jit_file_open_perf_map, UNUSED const struct process_identity *process)
 {
-    return fuzz_file((struct span){0});
+    return fuzz_file((struct span){});
 }
 
 /* A damaged question must open nothing. */
@@ -106,13 +106,13 @@ WRAP(int, safe_open_in_root, UNUSED int root, UNUSED const char *path)
 /* It would outlive the run. */
 WRAP(struct binary *, binary_vdso, void)
 {
-    return NULL;
+    return nullptr;
 }
 
 static void put_walked_frames(struct buffer *body, size_t count)
 {
     const u64 addresses[] = {(u64)fuzz_one, (u64)elf_version, GENERATED_CODE, 1};
-    CLEANUP(buffer_done) struct buffer frames = {0};
+    CLEANUP(buffer_done) struct buffer frames = {};
     for (size_t i = 0; i < count; i++) {
         struct raw_frame frame = {.key = below(4), .extra = 16 * i, .kind = below(2) * below(3)};
         frame.address = frame.kind == RAW_NATIVE ? addresses[below(LENGTH(addresses))] + below(2)
@@ -193,9 +193,9 @@ static void run_jobs(void)
 
 static void ask(enum message_type type)
 {
-    CLEANUP(buffer_done) struct buffer body = {0};
+    CLEANUP(buffer_done) struct buffer body = {};
     CLEANUP(message_done) struct message question = {.fd = -1}, answer = {.fd = -1};
-    struct question *pending = NULL;
+    struct question *pending = nullptr;
     u32 root = (u32)below(3);
     PART_PUT(&body, binaries_first()->id);
     PART_PUT(&body, root);
@@ -211,7 +211,7 @@ static void serve_all(void)
 {
     run_jobs();
     for (struct request *request; (request = requests); run_jobs()) {
-        CLEANUP(buffer_done) struct buffer body = {0};
+        CLEANUP(buffer_done) struct buffer body = {};
         CLEANUP(message_done) struct message reply = {.fd = -1};
         DL_DELETE(requests, request);
         buffer_done(&request->body);
@@ -236,8 +236,8 @@ static void take_sample(void)
     record.sample.stack_status = WALK_DEFERRED;
     const struct capture capture = {
         .sample = &record.sample,
-        .cursor = &(struct walk_cursor){0},
-        .memory = &(struct buffer){0},
+        .cursor = &(struct walk_cursor){},
+        .memory = &(struct buffer){},
     };
     listener->handle(listener, &capture);
 }
@@ -253,10 +253,10 @@ void fuzz_prepare(void)
 {
     int sockets[2];
     REQUIRE(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, sockets) == 0);
-    supervisor_end = (struct channel){sockets[0], fuzz_file((struct span){0})};
+    supervisor_end = (struct channel){sockets[0], fuzz_file((struct span){})};
     helper_end = (struct channel){sockets[1], supervisor_end.body};
     hot_blocks = hot_blocks_new();
-    sampler.store = mmap(NULL, sizeof(struct store), PROT_READ | PROT_WRITE,
+    sampler.store = mmap(nullptr, sizeof(struct store), PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     REQUIRE(mmap((void *)GENERATED_CODE, PAGE_BYTES, PROT_READ | PROT_EXEC,
                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) != MAP_FAILED);
@@ -265,9 +265,9 @@ void fuzz_prepare(void)
 static void profile_one_window(void)
 {
     const struct sampling sampling = {
-        .selection = &(struct selection){0}, .frequency = 99, .on_cpu = true};
+        .selection = &(struct selection){}, .frequency = 99, .on_cpu = true};
     struct profile_listener taker = {.take = take_profile};
-    AUTO(supervisor) *supervisor = NULL;
+    AUTO(supervisor) *supervisor = nullptr;
     REQUIRE(supervisor_start(&sampling, &taker, &supervisor) == 0);
     for (size_t i = 0; i < SAMPLES; i++) {
         take_sample();

@@ -24,7 +24,7 @@ static void show(const struct profile *profile)
 
 static void compare_with_itself(const struct profile *profile)
 {
-    CLEANUP(profile_sum_done) struct profile_sum sum = {0};
+    CLEANUP(profile_sum_done) struct profile_sum sum = {};
     REQUIRE(profile_sum_add(&sum, profile, (struct label){SIDE_LABEL, SIDE_BEFORE}, 1));
     REQUIRE(profile_sum_add(&sum, profile, (struct label){SIDE_LABEL, SIDE_AFTER}, 1));
     REQUIRE(profile_weight(sum.profile) == 2 * profile_weight(profile));
@@ -33,8 +33,8 @@ static void compare_with_itself(const struct profile *profile)
 
 static void store_and_read(const struct profile *profile)
 {
-    CLEANUP(buffer_done) struct buffer stored = {0};
-    AUTO(profile) *again = NULL;
+    CLEANUP(buffer_done) struct buffer stored = {};
+    AUTO(profile) *again = nullptr;
     pprof_encode(profile, PPROF_COUNT_AND_TIME, &stored);
     REQUIRE(read_pprof("stored", &stored, &again) == 0);
     REQUIRE(profile_weight(again) == profile_weight(profile));
@@ -45,7 +45,7 @@ void fuzz_one(struct span input)
 {
     AUTO_FD int fd = fuzz_file(input);
     AUTO_FREE char *path = format_text("/proc/self/fd/%d", fd);
-    AUTO(profile) *profile = NULL;
+    AUTO(profile) *profile = nullptr;
     int r = input_read_file(path, &profile);
     REQUIRE(fuzz_errors == (r < 0));
     if (r < 0)

@@ -43,7 +43,7 @@ static void serve(int (*handle)(struct request_context *), enum runtime_id runti
 static bool attach(const struct recording *recording, struct attachment *ret)
 {
     static const u64 no_layout[WALK_LAYOUT_BYTES / WORD_BYTES];
-    CLEANUP(exchange_done) struct exchange exchange = {0};
+    CLEANUP(exchange_done) struct exchange exchange = {};
     struct target target = recording->attached.target;
     target.layout = no_layout;
     PART_PUT(&exchange.request.body, recording->binary);
@@ -58,7 +58,7 @@ static bool attach(const struct recording *recording, struct attachment *ret)
 static void walk(const struct moment *sample, const struct plan *plan, const void *layout,
                  struct buffer *found)
 {
-    CLEANUP(exchange_done) struct exchange exchange = {0};
+    CLEANUP(exchange_done) struct exchange exchange = {};
     struct target target = sample->target;
     target.layout = layout;
     struct walk_cursor cursor = sample->cursor;
@@ -73,7 +73,7 @@ static void walk(const struct moment *sample, const struct plan *plan, const voi
     bool is_deferred = has(plan, OPTION_DEFERRED);
     serve(is_deferred ? handle_walk : handle_whole_walk, sample->recording->runtime, &target,
           &exchange);
-    struct whole_walk_result result = {0};
+    struct whole_walk_result result = {};
     size_t count;
     part_take_value(&exchange.reply, &result, is_deferred ? sizeof(u32) : sizeof(result));
     const struct raw_frame *frames = part_take(&exchange.reply, sizeof(*frames), &count);
@@ -88,7 +88,7 @@ static void walk(const struct moment *sample, const struct plan *plan, const voi
 /* Returns how many names there were. */
 static size_t name(enum runtime_id runtime, const void *layout, const struct buffer *frames)
 {
-    CLEANUP(exchange_done) struct exchange exchange = {0};
+    CLEANUP(exchange_done) struct exchange exchange = {};
     const u64 scope = 1;
     PART_PUT(&exchange.request.body, scope);
     part_put(&exchange.request.body, frames->items, frames->count);
@@ -105,7 +105,7 @@ static size_t walk_and_name(const struct moment *sample, const struct plan *plan
                             const struct attachment *attachment, u32 ret_reads[PHASE_COUNT])
 {
     AUTO_FREE void *layout = duplicate(attachment->layout, sizeof(attachment->layout));
-    CLEANUP(buffer_done) struct buffer frames = {0};
+    CLEANUP(buffer_done) struct buffer frames = {};
     const u32 *reads = playback_enter(sample, PHASE_WALK);
     walk(sample, plan, layout, &frames);
     ret_reads[PHASE_WALK] = *reads;
@@ -160,6 +160,6 @@ void fuzz_one(struct span input)
         (void)playback_enter(&recording->attached, PHASE_ATTACH);
     if (!has(&plan, OPTION_ATTACH) || attach(recording, &attachment))
         (void)walk_and_name(&recording->samples.items[plan.spot % recording->samples.count], &plan,
-                            &attachment, (u32[PHASE_COUNT]){0});
+                            &attachment, (u32[PHASE_COUNT]){});
     playback_end();
 }

@@ -71,7 +71,7 @@ void playback_load(struct buffer file, struct recording *ret)
         struct process_memory *memory = &moment.target.memory;
         PART_TAKE(&parts, entry);
         if (entry.kind == RECORDED_PAGE) {
-            const u8 *bytes = part_take(&parts, PAGE_BYTES, &(size_t){0});
+            const u8 *bytes = part_take(&parts, PAGE_BYTES, &(size_t){});
             ARRAY_PUSH(ret->pages, (struct page){entry.number, time, bytes});
         } else if (entry.kind == RECORDED_MODULE) {
             add_module(first_module + entry.number, part_take_text(&parts));
@@ -119,7 +119,7 @@ const u32 *playback_enter(const struct moment *moment, enum phase phase)
 static const u8 *page_at(u64 address)
 {
     const struct page *pages = now.moment->recording->pages.items;
-    const struct page wanted = {address, now.moment->time, NULL};
+    const struct page wanted = {address, now.moment->time, nullptr};
     size_t count = now.moment->recording->pages.count, low = 0;
     for (size_t high = count; low < high;) {
         size_t middle = (low + high) / 2;
@@ -134,7 +134,7 @@ static const u8 *page_at(u64 address)
         return pages[low].bytes;
     return has(now.plan, OPTION_FILL_GAPS) && count
                ? pages[(hash_mix(address, 1) >> 32) % count].bytes
-               : NULL;
+               : nullptr;
 }
 
 static bool damage_one(const struct damage *damage, u8 *bytes, size_t size, u64 address)
@@ -238,7 +238,7 @@ WRAP(int, channel_send, UNUSED const struct channel *channel, enum message_type 
 WRAP(int, channel_receive, UNUSED const struct channel *channel, struct message *ret)
 {
     const char *path = asked_module < module_paths.count ? module_paths.items[asked_module] : "";
-    struct stat status = {0};
+    struct stat status = {};
     *ret = (struct message){.fd = open(path, O_RDONLY | O_CLOEXEC)};
     ret->result = or_errno(fstat(ret->fd, &status));
     struct file_version version = {status.st_size, (s64)clock_time_of(status.st_mtim)};
@@ -278,7 +278,7 @@ void playback_end(void)
     ARRAY_FOREACH(each, caches) {
         size_t budget = (*each)->budget;
         (*each)->budget = 0;
-        (void)__real_cache_add(*each, &(struct cache_key){{UINT64_MAX, UINT64_MAX}}, NULL, 0);
+        (void)__real_cache_add(*each, &(struct cache_key){{UINT64_MAX, UINT64_MAX}}, nullptr, 0);
         (*each)->budget = budget;
     }
 }

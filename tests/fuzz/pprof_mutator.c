@@ -26,7 +26,7 @@ static ProtobufCMessage *mutate_field(ProtobufCMessage *message, u64 *state)
     if (field->label == PROTOBUF_C_LABEL_REPEATED) {
         size_t count = *(size_t *)((u8 *)message + field->quantifier_offset);
         if (count == 0)
-            return NULL;
+            return nullptr;
         value = *(u8 **)value + fuzz_any(state) % count * size;
     }
     if (field->type == PROTOBUF_C_TYPE_MESSAGE)
@@ -36,19 +36,19 @@ static ProtobufCMessage *mutate_field(ProtobufCMessage *message, u64 *state)
         mutate_text((char **)value);
     else
         memcpy(value, &number, size);
-    return NULL;
+    return nullptr;
 }
 
 size_t LLVMFuzzerCustomMutator(u8 *bytes, size_t size, size_t room, unsigned seed)
 {
     u64 state = seed;
-    Pprof__Profile *profile = seed % 4 ? pprof__profile__unpack(NULL, size, bytes) : NULL;
+    Pprof__Profile *profile = seed % 4 ? pprof__profile__unpack(nullptr, size, bytes) : nullptr;
     if (!profile)
         return LLVMFuzzerMutate(bytes, size, room);
     for (ProtobufCMessage *message = &profile->base; message;)
         message = mutate_field(message, &state);
     if (pprof__profile__get_packed_size(profile) <= room)
         size = pprof__profile__pack(profile, bytes);
-    pprof__profile__free_unpacked(profile, NULL);
+    pprof__profile__free_unpacked(profile, nullptr);
     return size;
 }

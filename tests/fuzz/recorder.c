@@ -107,7 +107,7 @@ static void name_frames(const struct request_context *context)
     size_t count = walk->walk.frame_count;
     user_walk_begin(walk, &live.memory, live.layout);
     for (const struct raw_frame *frame = walk->frames; frame < walk->frames + count; frame++) {
-        CLEANUP(buffer_done) struct buffer function = {0};
+        CLEANUP(buffer_done) struct buffer function = {};
         if (frame->kind == RAW_RUNTIME &&
             context->runtime->load_function(&live, frame, &function) == 0)
             context->runtime->describe(&live, &function, frame, &(struct frame_sink){ignore_frame},

@@ -136,7 +136,7 @@ def test_go_programs(go):
 def test_elf(tmp_path):
     compile_c(seed("elf", "dwarf"), "inlined.c", "-g")
     compile_c(seed("elf", "compressed"), "frames.c", "-gdwarf-4", "-gz", "-Wl,--hash-style=sysv")
-    compile_c(seed("elf", "clang"), "shares.cpp", "-g", compiler="clang++-19")
+    compile_c(seed("elf", "clang"), "shares.cpp", "-g", compiler="clang++-22")
     compile_c(seed("elf", "assembly"), "assembly.c", "-no-pie", "-fcf-protection", "-Wl,-z,ibtplt")
     compile_c(seed("elf", "no-tables"), "frames.c", *NO_TABLES, "-s")
     compile_c(seed("elf", "musl"), "shares.c", "-static", compiler="musl-gcc")

@@ -50,8 +50,8 @@ size_t fuzz_load_seeds(struct buffer **ret)
 {
     REQUIRE(getenv("FUZZ_SEEDS"));
     AUTO_FREE char *pattern = format_text("%s/*", getenv("FUZZ_SEEDS"));
-    CLEANUP(globfree) glob_t found = {0};
-    REQUIRE(glob(pattern, 0, NULL, &found) == 0);
+    CLEANUP(globfree) glob_t found = {};
+    REQUIRE(glob(pattern, 0, nullptr, &found) == 0);
     *ret = allocate(found.gl_pathc * sizeof(**ret));
     for (size_t i = 0; i < found.gl_pathc; i++) {
         AUTO_FD int fd = open(found.gl_pathv[i], O_RDONLY | O_CLOEXEC);
@@ -99,9 +99,9 @@ int LLVMFuzzerInitialize(UNUSED int *argc, UNUSED char ***argv)
 
 int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size)
 {
-    (void)setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = HANG_SECONDS}, NULL);
+    (void)setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = HANG_SECONDS}, nullptr);
     fuzz_errors = 0;
     fuzz_one((struct span){bytes, size});
-    (void)setitimer(ITIMER_PROF, &(struct itimerval){0}, NULL);
+    (void)setitimer(ITIMER_PROF, &(struct itimerval){}, nullptr);
     return 0;
 }

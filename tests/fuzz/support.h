@@ -13,7 +13,7 @@ void fuzz_prepare(void);
 void fuzz_one(struct span input);
 
 #define REQUIRE(condition) ((condition) ? (void)0 : fuzz_fail(__FILE__, __LINE__, #condition))
-_Noreturn void fuzz_fail(const char *file, int line, const char *condition);
+[[noreturn]] void fuzz_fail(const char *file, int line, const char *condition);
 
 /* Defines what the linker calls in place of a function that targets.mk lists. */
 #define WRAP(result, name, ...)        \

@@ -11,7 +11,7 @@ wrap = $(foreach function,$1,-Wl,--wrap=$(function))
 fuzz-seeds: root
 	$(call prepare,build demo test,$(FUZZERS) $(RECORDER))
 	rm -rf build/fuzz/seeds build/fuzz/found
-	$(PYTHON) -B -m pytest -q -n $$(nproc) tests/fuzz/seeds.py
+	$(PYTHON) -m pytest -q -n $$(nproc) tests/fuzz/seeds.py
 
 test-fuzz: fuzz-seeds
 	tests/fuzz/run briefly $(TARGET)

@@ -1,7 +1,7 @@
 """Runs a command as root on one of Debian's kernels, under qemu.
 
     tests/kernels/run 5.10 build/stackweave record -o /tmp/x.folded -- build/workloads/shares-c 2
-    tests/kernels/run 6.1 /usr/bin/python3 -m pytest tests/e2e/test_python.py -k shares
+    tests/kernels/run 6.1 tests/python -m pytest tests/e2e/test_python.py -k shares
 
 The guest has two CPUs, loopback only, and this machine's files, read-only, with an empty /tmp and
 /run. So build first. The command keeps its folder, PATH, stdout, stderr and exit status.

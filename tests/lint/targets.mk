@@ -25,9 +25,9 @@ lint:
 lint-checks: lint-c-format lint-python lint-shell lint-go lint-js $(TIDY_FILES:%=build/lint/%.tidy)
 
 lint-c-format:
-	$(if $(C_FILES),clang-format-19 --dry-run --Werror $(C_FILES))
+	$(if $(C_FILES),clang-format-22 --dry-run --Werror $(C_FILES))
 
-lint-python: $(RUFF)
+lint-python: python-packages
 	$(if $(PYTHON_FILES),$(RUFF) check --quiet $(PYTHON_FILES))
 	$(if $(PYTHON_FILES),$(RUFF) format --quiet --diff $(PYTHON_FILES))
 
@@ -46,23 +46,18 @@ build/lint/types: $(filter orchestrator/%,$(JS_FILES)) tests/lint/tsconfig.json 
 	touch $@
 
 TIDY_LANGUAGE = $(if $(filter %.bpf.c,$<),$(BPF_LANGUAGE),$(LANGUAGE))
+build/lint/orchestrator/outputs/stored.c.tidy: build/generated/page.html
 build/lint/%.tidy: % .clang-tidy | $(GENERATED)
 	$(call say,TIDY,$<)
 	$(CLANG) $(TIDY_LANGUAGE) -MM -MP -MT $@ -MF $@.d $<
-	clang-tidy-19 --quiet $< -- $(TIDY_LANGUAGE) -fno-caret-diagnostics
+	clang-tidy-22 --quiet $< -- $(TIDY_LANGUAGE) -fno-caret-diagnostics
 	touch $@
 
-format: $(RUFF)
-	$(if $(C_FILES),clang-format-19 -i $(C_FILES))
+format: python-packages
+	$(if $(C_FILES),clang-format-22 -i $(C_FILES))
 	$(if $(GO_FILES),gofmt -w $(GO_FILES))
 	$(if $(PYTHON_FILES),$(RUFF) check --quiet --fix-only --select I $(PYTHON_FILES))
 	$(if $(PYTHON_FILES),$(RUFF) format --quiet $(PYTHON_FILES))
-
-$(RUFF): tests/lint/requirements.txt
-	$(call say,PIP)
-	$(PYTHON) -m pip install --quiet --upgrade --root-user-action ignore \
-		--target build/tools/python -r $<
-	touch $@
 
 $(NODE_TOOLS)/.installed: tests/lint/package.json
 	$(call say,NPM)

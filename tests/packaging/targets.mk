@@ -7,4 +7,4 @@ test-packaging: root
 
 sizing: root
 	$(call prepare,build demo test)
-	PYTHONPATH=tests/e2e unshare --pid --fork --mount-proc --kill-child $(PYTHON) -B tests/packaging/sizing.py
+	PYTHONPATH=tests/e2e unshare --pid --fork --mount-proc --kill-child $(PYTHON) tests/packaging/sizing.py

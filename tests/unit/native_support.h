@@ -17,7 +17,7 @@
 
 static inline struct module *open_file(const char *path)
 {
-    struct module *module = NULL;
+    struct module *module = nullptr;
     assert_int_equal(module_open(open(path, O_RDONLY | O_CLOEXEC), path, &module), 0);
     return module;
 }

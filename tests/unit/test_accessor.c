@@ -28,7 +28,7 @@ static void finds_both_variables(void **state)
                                           (const char *)*state, path);
     assert_int_equal(system(command), 0);
     void *library = dlopen(path, RTLD_NOW);
-    AUTO(module) *module = NULL;
+    AUTO(module) *module = nullptr;
     assert_int_equal(module_open(open(path, O_RDONLY | O_CLOEXEC), path, &module), 0);
     assert_int_equal(unlink(path), 0);
     struct link_map *loaded;
@@ -37,7 +37,7 @@ static void finds_both_variables(void **state)
 
     static struct user_walk walk;
     struct process_memory memory = {.fd = open("/proc/self/mem", O_RDONLY | O_CLOEXEC)};
-    user_walk_begin(&walk, &memory, NULL);
+    user_walk_begin(&walk, &memory, nullptr);
     u64 global;
     assert_int_equal(accessor_global(module, "get_global", &global), 0);
     assert_int_equal(walk_word(global + loaded->l_addr), VALUE);
@@ -53,7 +53,7 @@ static void finds_both_variables(void **state)
     close_fd(&memory.fd);
 }
 
-#define WITH(options) {options, finds_both_variables, NULL, NULL, options}
+#define WITH(options) {options, finds_both_variables, nullptr, nullptr, options}
 
 int main(void)
 {
@@ -64,5 +64,5 @@ int main(void)
         WITH("-DPADDING=3 -O2 -mtls-dialect=gnu2"),
         WITH("-DPADDING=9999 -O2 -mtls-dialect=gnu2"),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -15,7 +15,7 @@ static void test_a_damaged_reply_yields_only_sound_frames(UNUSED void **state)
     const struct frame sent = {.name = "f", .file = "a.py", .line = 3, .kind = FRAME_PYTHON};
     unsigned seed = 1;
     for (int round = 0; round < 20000; round++) {
-        CLEANUP(buffer_done) struct buffer body = {0};
+        CLEANUP(buffer_done) struct buffer body = {};
         part_put_frame(&body, 1, &sent);
         part_put_frame(&body, 2, &sent);
         if (round % 2)
@@ -118,5 +118,5 @@ int main(void)
         cmocka_unit_test(test_a_jitdump_is_read_by_time_and_survives_damage),
         cmocka_unit_test(test_a_short_jitdump_record_takes_nothing_from_the_next),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

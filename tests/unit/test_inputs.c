@@ -38,7 +38,7 @@ static bool check(int result, struct profile *read)
     messages = 0;
     if (result < 0)
         return true;
-    CLEANUP(profile_sum_done) struct profile_sum sum = {0};
+    CLEANUP(profile_sum_done) struct profile_sum sum = {};
     assert_true(profile_sum_add(&sum, profile, (struct label){SIDE_LABEL, SIDE_BEFORE}, 1));
     assert_true(profile_sum_add(&sum, profile, (struct label){SIDE_LABEL, SIDE_AFTER}, 1));
     assert_int_equal(profile_weight(sum.profile), 2 * profile_weight(profile));
@@ -61,7 +61,7 @@ static void damaged_text_is_refused_or_harmless(UNUSED void **state)
         AUTO_FREE char *text = duplicate_text(texts[below(LENGTH(texts))]);
         for (size_t length = strlen(text), changes = below(4); changes > 0; changes--)
             text[below(length)] = marks[below(sizeof(marks))];
-        struct profile *profile = NULL;
+        struct profile *profile = nullptr;
         int result = read_folded("input", text, &profile);
         refused += check(result, profile);
     }
@@ -73,14 +73,14 @@ static void damaged_pprof_is_refused_or_harmless(UNUSED void **state)
     int refused = 0;
     for (int round = 0; round < ROUNDS; round++) {
         AUTO_FREE char *text = duplicate_text(texts[below(LENGTH(texts))]);
-        AUTO(profile) *source = NULL;
+        AUTO(profile) *source = nullptr;
         assert_int_equal(read_folded("input", text, &source), 0);
-        CLEANUP(buffer_done) struct buffer bytes = {0};
+        CLEANUP(buffer_done) struct buffer bytes = {};
         pprof_encode(source, PPROF_COUNT_AND_TIME, &bytes);
         /* The last byte is the version, and with none it reads as another tool's. */
         bytes.items[bytes.count - 1] = round % 4 == 0;
         bytes.items[below(bytes.count)] = (u8)below(256);
-        struct profile *profile = NULL;
+        struct profile *profile = nullptr;
         int result = read_pprof("input", &bytes, &profile);
         refused += check(result, profile);
     }
@@ -90,8 +90,9 @@ static void damaged_pprof_is_refused_or_harmless(UNUSED void **state)
 static struct profile *profile_of_weights(u64 first, u64 second)
 {
     struct profile *profile = profile_new(&(struct profile_times){.period = 1});
-    profile_add_sample(profile, SAMPLE_ON_CPU, &(struct sample_owner){.pid = 1}, NULL, 0, first);
-    profile_add_sample(profile, SAMPLE_ON_CPU, &(struct sample_owner){.pid = 2}, NULL, 0, second);
+    profile_add_sample(profile, SAMPLE_ON_CPU, &(struct sample_owner){.pid = 1}, nullptr, 0, first);
+    profile_add_sample(profile, SAMPLE_ON_CPU, &(struct sample_owner){.pid = 2}, nullptr, 0,
+                       second);
     return profile;
 }
 
@@ -100,15 +101,15 @@ static void times_that_could_overflow_are_refused(UNUSED void **state)
     const u64 weights[] = {PROFILE_WEIGHT_MAX - 1, PROFILE_WEIGHT_MAX, UINT64_MAX};
     for (size_t i = 0; i < LENGTH(weights); i++) {
         AUTO(profile) *source = profile_of_weights(1, weights[i]);
-        AUTO(profile) *read = NULL;
-        CLEANUP(buffer_done) struct buffer bytes = {0};
+        AUTO(profile) *read = nullptr;
+        CLEANUP(buffer_done) struct buffer bytes = {};
         pprof_encode(source, PPROF_COUNT_AND_TIME, &bytes);
         assert_int_equal(read_pprof("input", &bytes, &read), i == 0 ? 0 : -EBADMSG);
     }
     AUTO(profile) *part = profile_of_weights(PROFILE_WEIGHT_MAX / 2, PROFILE_WEIGHT_MAX / 4);
-    CLEANUP(profile_sum_done) struct profile_sum sum = {0};
-    assert_true(profile_sum_add(&sum, part, (struct label){0}, 1));
-    assert_false(profile_sum_add(&sum, part, (struct label){0}, 1));
+    CLEANUP(profile_sum_done) struct profile_sum sum = {};
+    assert_true(profile_sum_add(&sum, part, (struct label){}, 1));
+    assert_false(profile_sum_add(&sum, part, (struct label){}, 1));
     assert_true(profile_sum_is_too_heavy(&sum));
     assert_int_equal(profile_weight(sum.profile), profile_weight(part));
 }
@@ -122,5 +123,5 @@ int main(void)
         cmocka_unit_test(damaged_pprof_is_refused_or_harmless),
         cmocka_unit_test(times_that_could_overflow_are_refused),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -21,7 +21,7 @@ static void expect_heap_under(size_t bytes)
 
 static void further_processes_are_known_only_from_their_first_sample(UNUSED void **state)
 {
-    struct process_table table = {0};
+    struct process_table table = {};
     for (u32 pid = 2; pid < 4 * PROCESSES_MAX; pid++)
         processes_on_fork(&table, 1, pid, 1);
     assert_int_equal(HASH_COUNT(table.by_pid), 65536);
@@ -39,7 +39,7 @@ static void further_processes_are_known_only_from_their_first_sample(UNUSED void
 static void further_addresses_are_unknown(UNUSED void **state)
 {
     struct catalog catalog;
-    catalog_init(&catalog, NULL);
+    catalog_init(&catalog, nullptr);
     struct location_key key = {.kind = LOCATION_NATIVE};
     u32 number = 0;
     for (key.key = 0; key.key < LOCATIONS_MAX + 1000; key.key++)
@@ -57,7 +57,7 @@ static void further_addresses_are_unknown(UNUSED void **state)
 static void a_full_window_takes_only_known_or_shallow_stacks(UNUSED void **state)
 {
     static struct window_stack stack;
-    struct window window = {0};
+    struct window window = {};
     while (window_add(&window, &stack, 1024, 1, WINDOW_BYTES_MAX))
         assert_in_range(++stack.locations[0], 1, 65536);
     assert_in_range(window.bytes, 256 * MIB, 257 * MIB);
@@ -78,5 +78,5 @@ int main(void)
     };
     if (setrlimit(RLIMIT_CPU, &(struct rlimit){30, 30}) < 0)
         return 1;
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -21,7 +21,7 @@ static void expect_pages(const struct mappings *mappings, const struct page *pag
 {
     for (u64 i = 0; i < PAGES; i++) {
         const struct mapping *found = mappings_find(mappings, i * PAGE_BYTES);
-        assert_int_equal(found != NULL, pages[i].mapped);
+        assert_int_equal(found != nullptr, pages[i].mapped);
         if (!found)
             continue;
         assert_int_equal(found->file ? found->file->inode : 0, pages[i].inode);
@@ -35,9 +35,9 @@ static void test_mappings_agree_with_a_page_table(UNUSED void **state)
 {
     unsigned seed = 1;
     for (int round = 0; round < 300; round++) {
-        CLEANUP(mappings_done) struct mappings mappings = {0};
-        CLEANUP(mappings_done) struct mappings child = {0};
-        struct page pages[PAGES] = {0};
+        CLEANUP(mappings_done) struct mappings mappings = {};
+        CLEANUP(mappings_done) struct mappings child = {};
+        struct page pages[PAGES] = {};
         for (u64 time = 1; time < 20; time++) {
             u64 first = (u64)rand_r(&seed) % (PAGES - 12), count = 1 + (u64)rand_r(&seed) % 12;
             u64 inode = (u64)rand_r(&seed) % 3, offset = (u64)rand_r(&seed) % 4 * PAGE_BYTES;
@@ -65,14 +65,14 @@ static void test_mappings_agree_with_a_page_table(UNUSED void **state)
 
 static size_t range_count(const struct mappings *mappings, u64 settled_by)
 {
-    CLEANUP(buffer_done) struct buffer ranges = {0};
+    CLEANUP(buffer_done) struct buffer ranges = {};
     mappings_to_ranges(mappings, settled_by, false, &ranges);
     return ranges.count / sizeof(struct code_range);
 }
 
 static void test_code_that_replaced_other_code_is_withheld(UNUSED void **state)
 {
-    CLEANUP(mappings_done) struct mappings mappings = {0};
+    CLEANUP(mappings_done) struct mappings mappings = {};
     struct mapping library = {.end = PAGE_BYTES, .file = mapped_file_new(1, 7, "/a (deleted)")};
     assert_string_equal(library.file->path, "/a");
     assert_true(mappings_add(&mappings, &library, 10));
@@ -87,9 +87,9 @@ static void test_code_that_replaced_other_code_is_withheld(UNUSED void **state)
 
 static void test_files_come_first_among_too_many_ranges(UNUSED void **state)
 {
-    CLEANUP(mappings_done) struct mappings mappings = {0};
-    CLEANUP(buffer_done) struct buffer ranges = {0};
-    struct mapping mapping = {0};
+    CLEANUP(mappings_done) struct mappings mappings = {};
+    CLEANUP(buffer_done) struct buffer ranges = {};
+    struct mapping mapping = {};
     for (u64 i = 0; i < 3 * CODE_RANGES_MAX; i++) {
         mapping = (struct mapping){.start = 2 * i * PAGE_BYTES, .end = (2 * i + 1) * PAGE_BYTES};
         (void)mappings_add(&mappings, &mapping, 1);
@@ -111,5 +111,5 @@ int main(void)
         cmocka_unit_test(test_code_that_replaced_other_code_is_withheld),
         cmocka_unit_test(test_files_come_first_among_too_many_ranges),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

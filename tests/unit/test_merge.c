@@ -31,7 +31,7 @@ static const char *merged_text(const char *stack, enum walk_status stack_status,
     struct merge_input input = {
         .stack = {stack_frames, strlen(stack), stack_status},
         .heap = {heap_frames, heap ? strlen(heap) : 0, heap_status},
-        .heap_was_walked = heap != NULL,
+        .heap_was_walked = heap != nullptr,
         .attachment = &attachment,
     };
     for (size_t i = 0; i < input.stack.count; i++)
@@ -78,7 +78,7 @@ static void test_known_merges(UNUSED void **state)
         {"EBEC", WALK_WHOLE, "c2", WALK_WHOLE, "EBcC", WALK_WHOLE},
         /* More groups than eval loops: none can be placed for sure. */
         {"AEC", WALK_WHOLE, "a|c|", WALK_WHOLE, "A?EC", WALK_WHOLE},
-        {"AEBEC", WALK_WHOLE, NULL, WALK_WHOLE, "A?EB?EC", WALK_WHOLE},
+        {"AEBEC", WALK_WHOLE, nullptr, WALK_WHOLE, "A?EB?EC", WALK_WHOLE},
         {"AEBEC", WALK_WHOLE, "a1", WALK_BAD_RUNTIME_FRAME, "AaB?EC", WALK_WHOLE},
         {"AEC", WALK_WHOLE, "abc", WALK_TOO_DEEP, "Aabc", WALK_TOO_DEEP},
         {"AEB", WALK_NO_RULE, "a1b7c9", WALK_WHOLE, "AaB~b~c", WALK_NO_RULE},
@@ -173,5 +173,5 @@ int main(void)
         cmocka_unit_test(test_any_true_stack_comes_back),
         cmocka_unit_test(test_no_frame_is_lost_in_silence),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -34,15 +34,15 @@ static void exercise(struct module *module, const u64 offsets[PLACES])
 
     struct module_symbol symbol;
     (void)module_find_export(module, "main", &symbol);
-    module_visit_exports(module, ignore_symbol, NULL);
-    (void)visit_symtab(module_elf(module), ignore_symbol, NULL);
+    module_visit_exports(module, ignore_symbol, nullptr);
+    (void)visit_symtab(module_elf(module), ignore_symbol, nullptr);
 }
 
 /* Damages a section, or the file's headers, most heavily near the start, where the counts are. */
 static void damage(struct module *original, u8 *copy, u64 *seed)
 {
     struct span image = module_image(original);
-    Elf64_Ehdr header = {0};
+    Elf64_Ehdr header = {};
     assert_true(span_read(image, 0, &header, sizeof(header)));
     GElf_Shdr section;
     u64 which = random_below(seed, header.e_shnum + 4);
@@ -72,7 +72,7 @@ static void survives_damage(const char *path, bool is_go)
         for (size_t i = 0; i < PLACES; i++)
             offsets[i] =
                 file_offset_of(original, text.address) + i * stride + random_below(&seed, stride);
-        AUTO(module) *module = NULL;
+        AUTO(module) *module = nullptr;
         size_t size = round % 16 ? image.size : random_below(&seed, image.size);
         if (module_open(memory_file(copy, size), path, &module) == 0) {
             exercise(module, offsets);
@@ -95,5 +95,5 @@ static void damaged_go(UNUSED void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(damaged_c), cmocka_unit_test(damaged_go)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

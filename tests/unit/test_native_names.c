@@ -5,7 +5,7 @@
 
 static void expect_name(const char *symbol, const char *name, const char *signature)
 {
-    struct frame frame = {0};
+    struct frame frame = {};
     struct function_name room;
     name_from_symbol(&frame, symbol, &room);
     assert_string_equal(frame.name, name);
@@ -33,7 +33,7 @@ static void a_symbol_that_expands_without_end_is_cut(UNUSED void **state)
     for (const char *digit = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *digit; digit++)
         (void)snprintf(symbol + strlen(symbol), 16, "S0_IS%c_S%c_E", *digit, *digit);
     (void)snprintf(symbol + strlen(symbol), 16, "Evv");
-    struct frame frame = {0};
+    struct frame frame = {};
     struct function_name room;
     name_from_symbol(&frame, symbol, &room);
     assert_int_equal(strlen(frame.name), FRAME_TEXT_MAX - 1);
@@ -122,7 +122,7 @@ static void kernel_symbols_come_in_any_order(UNUSED void **state)
 
 static void other_files_are_refused(UNUSED void **state)
 {
-    struct module *module = NULL;
+    struct module *module = nullptr;
     Elf32_Ehdr narrow = {.e_ident = {0x7f, 'E', 'L', 'F', ELFCLASS32, ELFDATA2LSB, EV_CURRENT}};
     assert_int_equal(module_open(memory_file("", 0), "empty", &module), -ENOEXEC);
     assert_int_equal(module_open(memory_file("#!/bin/sh\n", 10), "script", &module), -ENOEXEC);
@@ -141,5 +141,5 @@ int main(void)
         cmocka_unit_test(kernel_symbols_come_in_any_order),
         cmocka_unit_test(other_files_are_refused),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -137,7 +137,7 @@ static void compare_function(struct module *module, struct extent code, u64 text
     struct rule_list told = {rules[0], 0, code.start};
     struct rule_list inferred = {rules[1], 0, code.start};
     rule_list_add(&inferred, code.start, rule_of_kind(RULE_NONE));
-    assert_true(cfi_add_rules(module, code, &told, &(struct extent){0}));
+    assert_true(cfi_add_rules(module, code, &told, &(struct extent){}));
     inferred_add_rules(module, code, text, &inferred);
     for (u64 address = code.start; address < code.end;) {
         struct instruction instruction = instruction_at(module, address);
@@ -159,7 +159,7 @@ static void inference_agrees_with_the_tables_of_libc(UNUSED void **state)
 {
     AUTO(module) *module = open_libc();
     struct section text = section_named(module_elf(module), ".text");
-    struct tally tally = {0};
+    struct tally tally = {};
     struct extent code;
     for (u64 at = text.address; at < text.address + text.data.size; at = code.end)
         if (cfi_find_function(module, at, &code))
@@ -180,5 +180,5 @@ int main(void)
         cmocka_unit_test(data_has_no_rules),
         cmocka_unit_test(inference_agrees_with_the_tables_of_libc),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -65,5 +65,5 @@ int main(void)
         cmocka_unit_test(a_table_is_read_in_steps),
         cmocka_unit_test(any_bytes_lead_forward_and_end),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

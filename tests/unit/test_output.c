@@ -19,7 +19,7 @@ static int enter_new_folder(void **state)
 {
     *state = duplicate_text("/tmp/stackweave-test-XXXXXX");
     profile = profile_new(&(struct profile_times){.period = 1});
-    profile_add_sample(profile, SAMPLE_ON_CPU, &(struct sample_owner){0}, NULL, 0, 1);
+    profile_add_sample(profile, SAMPLE_ON_CPU, &(struct sample_owner){}, nullptr, 0, 1);
     return mkdtemp(*state) ? chdir(*state) : -1;
 }
 
@@ -27,8 +27,8 @@ static int enter_new_folder(void **state)
 static int remove_folder(void **state)
 {
     AUTO_FREE char *folder = *state;
-    glob_t files = {0};
-    (void)glob("*", 0, NULL, &files);
+    glob_t files = {};
+    (void)glob("*", 0, nullptr, &files);
     for (size_t i = 0; i < files.gl_pathc; i++)
         (void)unlink(files.gl_pathv[i]);
     globfree(&files);
@@ -38,7 +38,7 @@ static int remove_folder(void **state)
 
 static void a_link_planted_after_the_check_is_not_followed(UNUSED void **state)
 {
-    AUTO(output) *output = NULL;
+    AUTO(output) *output = nullptr;
     assert_int_equal(output_open("a.folded", &output), 0);
     assert_int_equal(symlink("victim", "a.folded"), 0);
     assert_int_equal(output_write(output, profile), 0);
@@ -51,10 +51,10 @@ static void a_link_planted_after_the_check_is_not_followed(UNUSED void **state)
 
 static void runs_at_the_same_time_get_different_default_names(UNUSED void **state)
 {
-    AUTO(output) *first = NULL;
-    AUTO(output) *second = NULL;
-    assert_int_equal(output_open(NULL, &first), 0);
-    assert_int_equal(output_open(NULL, &second), 0);
+    AUTO(output) *first = nullptr;
+    AUTO(output) *second = nullptr;
+    assert_int_equal(output_open(nullptr, &first), 0);
+    assert_int_equal(output_open(nullptr, &second), 0);
     assert_int_equal(symlink("victim", "stackweave-2.html"), 0);
     assert_int_equal(output_write(second, profile), 0);
     assert_int_equal(output_write(first, profile), 0);
@@ -65,7 +65,7 @@ static void runs_at_the_same_time_get_different_default_names(UNUSED void **stat
 
 static void a_failed_write_keeps_the_earlier_file(UNUSED void **state)
 {
-    AUTO(output) *output = NULL;
+    AUTO(output) *output = nullptr;
     assert_int_equal(output_open("a.html", &output), 0);
     assert_int_equal(access("a.html", F_OK), -1);
     assert_int_equal(output_write(output, profile), 0);
@@ -95,5 +95,5 @@ int main(void)
         IN_NEW_FOLDER(runs_at_the_same_time_get_different_default_names),
         IN_NEW_FOLDER(a_failed_write_keeps_the_earlier_file),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

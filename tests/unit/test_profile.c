@@ -27,7 +27,7 @@ static u32 add_frame(struct profile *profile, const char *name, enum frame_kind 
 static void expect_text(const struct profile *profile,
                         void (*write)(const struct profile *, FILE *), const char *wanted)
 {
-    AUTO_FREE char *text = NULL;
+    AUTO_FREE char *text = nullptr;
     size_t size;
     FILE *stream = open_memstream(&text, &size);
     write(profile, stream);
@@ -57,9 +57,9 @@ static void labels_tell_samples_apart_and_facts_are_replaced(UNUSED void **state
     AUTO(profile) *profile = profile_new(&times);
     struct label labels[] = {{"service", "a"}, {"service", "b"}, {"pid", "1"}, {"pod", ""}};
     struct sample_owner owner = {.labels = labels, .label_count = LENGTH(labels)};
-    profile_add_sample(profile, SAMPLE_ON_CPU, &owner, NULL, 0, 1);
+    profile_add_sample(profile, SAMPLE_ON_CPU, &owner, nullptr, 0, 1);
     owner = (struct sample_owner){.labels = labels + 1, .label_count = 1};
-    profile_add_sample(profile, SAMPLE_ON_CPU, &owner, NULL, 0, 1);
+    profile_add_sample(profile, SAMPLE_ON_CPU, &owner, nullptr, 0, 1);
     const struct owner_row *first = profile_sample(profile, 0).owner;
     assert_int_equal(profile_label_rows(profile, first).count, 1);
     assert_string_equal(profile_label(profile, first, "service"), "a");
@@ -104,7 +104,7 @@ static void folded_spells_each_kind(UNUSED void **state)
         stack[FRAME_KIND_COUNT - 1 - kind] = add_frame(profile, kind ? "f" : "[truncated]", kind);
     profile_add_sample(profile, SAMPLE_ON_CPU, &(struct sample_owner){.process = "p"}, stack,
                        LENGTH(stack), 3 * PERIOD);
-    profile_add_sample(profile, SAMPLE_ON_CPU, &(struct sample_owner){0}, NULL, 0, PERIOD);
+    profile_add_sample(profile, SAMPLE_ON_CPU, &(struct sample_owner){}, nullptr, 0, PERIOD);
     expect_text(profile, folded_write,
                 "p;[truncated];f_[k];f;f_[j];f_[p];f_[rb];f_[php];f_[js] 3\n"
                 "[unknown];[unknown] 1\n");
@@ -154,5 +154,5 @@ int main(void)
         cmocka_unit_test(folded_adds_up_equal_lines_before_it_rounds),
         cmocka_unit_test(summary_counts_recursion_once),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

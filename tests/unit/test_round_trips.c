@@ -30,7 +30,7 @@ static u32 below(u32 limit)
 
 static const char *random_text(void)
 {
-    static const char *const texts[] = {NULL,         "",        "f",          "f_[k]",
+    static const char *const texts[] = {nullptr,      "",        "f",          "f_[k]",
                                         "a::b<c>(d)", "a;b 1",   "#</script>", "pid",
                                         "größe",      "/bin/sh", "/lib/c.so"};
     return texts[below(LENGTH(texts))];
@@ -108,7 +108,7 @@ static void describe(const struct profile *profile, FILE *stream)
 
 static char *text_of(const struct profile *profile, profile_writer *write)
 {
-    char *text = NULL;
+    char *text = nullptr;
     size_t size;
     FILE *stream = open_memstream(&text, &size);
     write(profile, stream);
@@ -130,7 +130,7 @@ static struct profile *written_and_read(const struct profile *profile, profile_w
     write(profile, file);
     assert_int_equal(fflush(file), 0);
     AUTO_FREE char *path = format_text("/proc/self/fd/%d", fileno(file));
-    struct profile *read = NULL;
+    struct profile *read = nullptr;
     assert_int_equal(input_read_file(path, &read), 0);
     return read;
 }
@@ -165,7 +165,7 @@ static void write_col(const struct profile *profile, FILE *stream)
 
 static void print_weights_by_depth(const struct profile *profile, FILE *stream)
 {
-    u64 weights[8] = {0};
+    u64 weights[8] = {};
     for (u32 i = 0; i < interner_count(&profile->samples); i++)
         weights[LESSER(profile_sample(profile, i).depth, 7)] += profile_sample(profile, i).weight;
     for (size_t depth = 0; depth < LENGTH(weights); depth++)
@@ -190,15 +190,15 @@ static void count_lines(const struct profile *profile, s64 sign, struct interner
     for (char *rest = text, *line; *(line = strsep(&rest, "\n"));) {
         const char *count = strrchr(line, ' ');
         interner_add(counts, line, (size_t)(count - line))->value +=
-            (u64)(sign * strtol(count, NULL, 10));
+            (u64)(sign * strtol(count, nullptr, 10));
     }
 }
 
 static void a_sum_has_the_counts_of_its_parts(UNUSED void **state)
 {
     srandom(5);
-    CLEANUP(profile_sum_done) struct profile_sum sum = {0};
-    CLEANUP(interner_done) struct interner counts = {0};
+    CLEANUP(profile_sum_done) struct profile_sum sum = {};
+    CLEANUP(interner_done) struct interner counts = {};
     for (u32 round = 0; round < ROUNDS; round++) {
         AUTO(profile) *part = random_profile(20, 3, false);
         assert_true(profile_sum_add(&sum, part, (struct label){"part", random_text()}, 1));
@@ -215,9 +215,9 @@ static void a_window_has_the_frames_and_counts_of_its_samples(UNUSED void **stat
     static struct window_stack stack = {.thread.process_name = "p"};
     srandom(6);
     CLEANUP(catalog_done) struct catalog catalog;
-    catalog_init(&catalog, NULL);
-    CLEANUP(window_done) struct window window = {0};
-    stack.label_set = window_label_set(&window, &(struct buffer){0});
+    catalog_init(&catalog, nullptr);
+    CLEANUP(window_done) struct window window = {};
+    stack.label_set = window_label_set(&window, &(struct buffer){});
     AUTO(profile) *wanted = profile_new(&times);
     for (u32 round = 0; round < 20 * ROUNDS; round++) {
         u32 frames[4 * 3], frame_count = 0, depth = 1 + below(4);
@@ -248,19 +248,19 @@ static void damage_is_refused_or_harmless(UNUSED void **state)
 {
     srandom(2);
     AUTO(profile) *profile = random_profile(5, 6, false);
-    CLEANUP(buffer_done) struct buffer bytes = {0};
+    CLEANUP(buffer_done) struct buffer bytes = {};
     pprof_encode(profile, PPROF_COUNT_AND_TIME, &bytes);
     int refused = 0;
     for (int round = 0; round < 3000; round++) {
         AUTO_FREE u8 *copy = duplicate(bytes.items, bytes.count);
         copy[below((u32)bytes.count)] = (u8)below(256);
-        AUTO(profile) *decoded = NULL;
+        AUTO(profile) *decoded = nullptr;
         refused += pprof_decode(copy, bytes.count, &decoded) < 0;
     }
     assert_in_range(refused, 300, 2900);
 
     /* The version is the last field. */
-    AUTO(profile) *decoded = NULL;
+    AUTO(profile) *decoded = nullptr;
     assert_int_equal(pprof_decode(bytes.items, bytes.count - 1, &decoded), -EBADMSG);
     bytes.items[bytes.count - 1]++;
     assert_int_equal(pprof_decode(bytes.items, bytes.count, &decoded), -ENOTSUP);
@@ -276,5 +276,5 @@ int main(void)
         cmocka_unit_test(a_window_has_the_frames_and_counts_of_its_samples),
         cmocka_unit_test(damage_is_refused_or_harmless),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -43,7 +43,7 @@ static void test_a_space_belongs_to_one_program(UNUSED void **state)
     struct process_identity after_exec = {.pid = 5, .start_time = 6, .exec_generation = 8};
     struct process_identity reused = {.pid = 5, .start_time = 9, .exec_generation = 7};
     u32 position =
-        store_put_space(store, (struct stored_space){.scope = 3}, "layout", 7, &(struct buffer){0});
+        store_put_space(store, (struct stored_space){.scope = 3}, "layout", 7, &(struct buffer){});
     store_bind(store, &process, position);
     assert_int_equal(store_space_at(store, store_find_space(store, &process))->scope, 3);
     assert_int_equal(store_find_space(store, &after_exec), 0);
@@ -55,7 +55,7 @@ static void test_a_space_belongs_to_one_program(UNUSED void **state)
     store_bind(store, &process, position);
     while (store_find_space(store, &process)) {
         assert_int_equal(store_space_at(store, position)->scope, 3);
-        (void)store_put_space(store, (struct stored_space){0}, NULL, 0, &(struct buffer){0});
+        (void)store_put_space(store, (struct stored_space){}, nullptr, 0, &(struct buffer){});
     }
     assert_false(store_space_is_fresh(store, position));
 }
@@ -99,5 +99,5 @@ int main(void)
         cmocka_unit_test(test_neighbours_with_close_numbers_hash_apart),
         cmocka_unit_test(test_few_new_functions_pass_for_named),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -6,7 +6,7 @@
 
 struct verdict backend_read_json(const struct http_reply *reply)
 {
-    json_auto_t *root = json_loadb(reply->body, reply->size, 0, NULL);
+    json_auto_t *root = json_loadb(reply->body, reply->size, 0, nullptr);
     const json_t *detail = json_object_get(root, "detail");
     const json_t *message = json_object_get(detail ? detail : root, "message");
     return (struct verdict){.message = copy_setting(json_string_value(message))};

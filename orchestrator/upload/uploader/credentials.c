@@ -22,20 +22,20 @@ static const char *content_fault(enum task_file role, const char *text)
     if (!*text)
         return "is empty; fill it";
     if (role == TASK_PASSWORD)
-        return strpbrk(text, "\r\n") ? "has several lines; leave only the password" : NULL;
+        return strpbrk(text, "\r\n") ? "has several lines; leave only the password" : nullptr;
     if (role != TASK_TOKEN)
-        return strstr(text, "-----BEGIN ") ? NULL : "is not PEM; convert it";
+        return strstr(text, "-----BEGIN ") ? nullptr : "is not PEM; convert it";
     for (; *text; text++)
         if (!isgraph((u8)*text))
             return "has several words or a character outside ASCII; leave only the token";
-    return NULL;
+    return nullptr;
 }
 
 static const char *read_one(enum task_file role, int fd, char **ret)
 {
     size_t size_max =
         role == TASK_TOKEN || role == TASK_PASSWORD ? SECRET_BYTES_MAX : PEM_BYTES_MAX;
-    CLEANUP(buffer_done) struct buffer bytes = {0};
+    CLEANUP(buffer_done) struct buffer bytes = {};
     int r = task_file_read(fd, size_max, &bytes);
     if (r < 0)
         return r == -EFBIG ? "is too large; check its path" : "cannot be read; check its disk";
@@ -52,11 +52,11 @@ char *credentials_read(const struct task_files *files, struct credentials *ret)
 {
     for (enum task_file role = TASK_TOKEN; files && role < TASK_FILE_COUNT; role++) {
         int fd = files->fds[role];
-        const char *fault = fd < 0 ? NULL : read_one(role, fd, &ret->texts[role]);
+        const char *fault = fd < 0 ? nullptr : read_one(role, fd, &ret->texts[role]);
         if (fault)
             return format_text("%s %s", task_file_titles[role], fault);
     }
-    return NULL;
+    return nullptr;
 }
 
 void credentials_done(struct credentials *credentials)

@@ -42,7 +42,7 @@ static char *download(struct session *session, const struct task *task, int fd,
     bool is_found = reply.status == STATUS_OK;
     outcome->refused = reply.status == STATUS_NOT_FOUND;
     if (outcome->refused || (is_found && (reply.complete || fd < 0)))
-        return NULL;
+        return nullptr;
     if (is_found && saving.error == -EFBIG) {
         outcome->refused = true;
         return format_text("that of build %s is over a quarter of the cache's size; raise "
@@ -54,7 +54,7 @@ static char *download(struct session *session, const struct task *task, int fd,
     outcome->try_again = !reply.status || is_found || backend_is_passing_fault(reply.status);
     outcome->suspect = outcome->try_again && reply.status;
     outcome->retry_after = reply.retry_after;
-    return http_problem(session->http, &reply, NULL);
+    return http_problem(session->http, &reply, nullptr);
 }
 
 void fetch_debug_file(struct session *session, const struct task *task,
@@ -64,7 +64,7 @@ void fetch_debug_file(struct session *session, const struct task *task,
     AUTO_FREE char *path = format_text("/buildid/%s/debuginfo", task->detail);
     struct http_target target = {&task->server, files, "debuginfod", path,
                                  .time_max = fd < 0 ? 0 : DOWNLOAD_TIME_MAX};
-    struct report report = {0};
+    struct report report = {};
     AUTO_FREE char *problem = http_aim(session->http, &target);
     if (!problem)
         problem = download(session, task, fd, &report.numbers);

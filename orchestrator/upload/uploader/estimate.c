@@ -42,7 +42,7 @@ size_t estimate_fitting(const struct profile *profile, struct selection samples,
     AUTO_FREE u32 *frames = allocate(interner_count(&profile->frames) * sizeof(u32));
     AUTO_FREE u32 *texts = allocate(interner_count(&profile->texts) * sizeof(u32));
     struct tally tally = {.profile = profile, .tables = 1, .frames = frames, .texts = texts};
-    const struct owner_row *last = NULL;
+    const struct owner_row *last = nullptr;
     for (size_t count = 0; count < samples.count; count++) {
         struct sample sample = profile_sample(profile, samples.items[count]);
         if (backend->has_tables_per_series && last && !is_same_series(last, sample.owner))

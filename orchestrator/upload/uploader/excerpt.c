@@ -64,7 +64,7 @@ static void show_owner(struct shown_owner *shown, const struct profile *source,
     shown->row = row;
     shown->owner = (struct sample_owner){
         .process = all.process,
-        .thread = options->threads ? all.thread : NULL,
+        .thread = options->threads ? all.thread : nullptr,
         .pid = options->pids ? all.pid : 0,
         .labels = all.labels,
         .label_count = all.label_count,
@@ -168,7 +168,7 @@ void series_fill(struct series *series, const struct profile *profile,
         {"hostname", host_name_in(profile, host)},
         {"process", texts.process},
         {"thread", texts.thread},
-        {"pid", owner->pid ? series->pid : NULL},
+        {"pid", owner->pid ? series->pid : nullptr},
     };
     for (size_t i = 0; i < LENGTH(first); i++)
         add_label(series, spellings, first[i]);

@@ -17,25 +17,25 @@
 static char *config_problem(const struct http *http, const struct http_reply *reply)
 {
     if (reply->status == STATUS_NOT_MODIFIED)
-        return NULL;
+        return nullptr;
     if (reply->status == STATUS_OK && !reply->complete && reply->size == REMOTE_CONFIG_BYTES_MAX)
         return duplicate_text("it is over 1 MiB; check config-url");
     if (reply->status != STATUS_OK || !reply->complete)
-        return http_problem(http, reply, NULL);
+        return http_problem(http, reply, nullptr);
     if (strlen(reply->body) < reply->size)
         return duplicate_text("it is binary or UTF-16; save it as UTF-8");
-    return NULL;
+    return nullptr;
 }
 
 void fetch_config(struct session *session, const struct task *task, const struct task_files *files)
 {
-    struct report report = {0};
+    struct report report = {};
     AUTO_FREE char *problem =
         http_aim(session->http, &(struct http_target){&task->server, files, .title = "the server",
                                                       .reply_max = REMOTE_CONFIG_BYTES_MAX});
     if (!problem) {
         http_add_header(session->http, "If-None-Match", task->detail);
-        struct http_reply reply = http_request(session->http, "GET", NULL);
+        struct http_reply reply = http_request(session->http, "GET", nullptr);
         problem = config_problem(session->http, &reply);
         report.numbers.try_again = !reply.status || backend_is_passing_fault(reply.status);
         report.numbers.retry_after = reply.retry_after;
@@ -63,17 +63,17 @@ static const struct cloud_service {
 } services[] = {
     {"aws",
      "/latest/api/token",
-     {"X-aws-ec2-metadata-token", NULL},
+     {"X-aws-ec2-metadata-token", nullptr},
      {"/latest/meta-data/placement/region", "/latest/meta-data/instance-type",
       "/latest/meta-data/instance-life-cycle"},
      false},
     {"gcp",
-     NULL,
+     nullptr,
      {"Metadata-Flavor", "Google"},
      {GCP_PATH("zone"), GCP_PATH("machine-type"), GCP_PATH("scheduling/preemptible")},
      true},
     {"azure",
-     NULL,
+     nullptr,
      {"Metadata", "true"},
      {AZURE_PATH("location"), AZURE_PATH("vmSize"), AZURE_PATH("priority")},
      false},
@@ -88,13 +88,13 @@ static char *ask(struct http *http, const char *address, const char *path, struc
     *ret_problem = http_aim(http, &(struct http_target){&server, .title = "the service",
                                                         .time_max = METADATA_TIME_MAX});
     if (*ret_problem)
-        return NULL;
+        return nullptr;
     http_add_header(http, header.name, header.value);
     struct http_reply reply = http_request(http, body ? "PUT" : "GET", body);
     if (reply.status == STATUS_OK && reply.complete)
         return format_text("%.*s", (int)strcspn(reply.body, "\r\n"), reply.body);
-    *ret_problem = http_problem(http, &reply, NULL);
-    return NULL;
+    *ret_problem = http_problem(http, &reply, nullptr);
+    return nullptr;
 }
 
 static const char *lifecycle_of(const char *answer)
@@ -113,23 +113,23 @@ void ask_cloud(struct session *session, const struct task *task,
     while (service < services + LENGTH(services) - 1 && !same_setting(service->cloud, task->detail))
         service++;
     const char *address = task->server.url;
-    AUTO_FREE char *token = NULL, *problem = NULL;
+    AUTO_FREE char *token = nullptr, *problem = nullptr;
     /* A token may not reach a container, where the older way without one may still be allowed. */
     if (service->token_path)
         token = ask(session->http, address, service->token_path,
                     (struct label){"X-aws-ec2-metadata-token-ttl-seconds", "60"},
-                    &(struct buffer){0}, &problem);
+                    &(struct buffer){}, &problem);
     free(STEAL(problem));
 
     struct label header = {service->header.name, token ? token : service->header.value};
-    char *answers[REPORT_RESULTS_MAX] = {NULL};
-    struct report report = {0};
+    char *answers[REPORT_RESULTS_MAX] = {nullptr};
+    struct report report = {};
     for (size_t i = 0; i < REPORT_RESULTS_MAX && !problem; i++) {
-        answers[i] = ask(session->http, address, service->paths[i], header, NULL, &problem);
+        answers[i] = ask(session->http, address, service->paths[i], header, nullptr, &problem);
         /* GCP puts the project's number before a name. */
-        report.results[i] = answers[i] ? text_file_name(answers[i]) : NULL;
+        report.results[i] = answers[i] ? text_file_name(answers[i]) : nullptr;
     }
-    char *zone = service->gives_zone && answers[REGION] ? strrchr(answers[REGION], '-') : NULL;
+    char *zone = service->gives_zone && answers[REGION] ? strrchr(answers[REGION], '-') : nullptr;
     if (zone)
         *zone = '\0';
     if (answers[LIFECYCLE])

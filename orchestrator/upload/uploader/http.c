@@ -57,7 +57,7 @@ void http_free(struct http *http)
 
 static char *url_part(CURLU *url, CURLUPart part, unsigned flags)
 {
-    char *text = NULL;
+    char *text = nullptr;
     (void)curl_url_get(url, part, &text, flags);
     char *copy = copy_setting(text);
     curl_free(text);
@@ -135,7 +135,7 @@ static void set_transport(struct http *http, const struct destination_settings *
     trust_the_system(http);
     set_pem(http, CURLOPT_CAINFO_BLOB, texts[TASK_CA]);
     if (texts[TASK_CA])
-        SET(http, CAPATH, NULL);
+        SET(http, CAPATH, (char *)nullptr);
     set_pem(http, CURLOPT_SSLCERT_BLOB, texts[TASK_CERTIFICATE]);
     set_pem(http, CURLOPT_SSLKEY_BLOB, texts[TASK_KEY]);
     SET(http, KEYPASSWD, "");
@@ -188,7 +188,7 @@ char *http_aim(struct http *http, const struct http_target *target)
     SET(http, USERAGENT, "stackweave/" STACKWEAVE_VERSION);
     SET(http, WRITEFUNCTION, keep_reply);
     SET(http, WRITEDATA, http);
-    return NULL;
+    return nullptr;
 }
 
 struct http_reply http_request(struct http *http, const char *method, const struct buffer *body)
@@ -221,7 +221,7 @@ struct http_reply http_download(struct http *http, size_t (*take)(char *, size_t
     SET(http, WRITEDATA, context);
     SET(http, LOW_SPEED_LIMIT, (long)KIB);
     SET(http, LOW_SPEED_TIME, STALLED_SECONDS_MAX);
-    return http_request(http, "GET", NULL);
+    return http_request(http, "GET", nullptr);
 }
 
 const char *http_reply_header(struct http *http, const char *name)
@@ -229,7 +229,7 @@ const char *http_reply_header(struct http *http, const char *name)
     struct curl_header *header;
     return curl_easy_header(http->curl, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK
                ? header->value
-               : NULL;
+               : nullptr;
 }
 
 static const char *advice(long status)

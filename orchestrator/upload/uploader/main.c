@@ -42,7 +42,7 @@ static void *run_session(void *argument)
     close_fd(&session->channel.socket);
     close_fd(&session->channel.body);
     free(session->ticket);
-    return NULL;
+    return nullptr;
 }
 
 int main(int argc, char **argv)
@@ -65,7 +65,7 @@ int main(int argc, char **argv)
         struct session *session = NEW(struct session);
         *session = (struct session){.channel.socket = socket, .host = &host};
         pthread_t thread;
-        if (pthread_create(&thread, NULL, run_session, session) != 0)
+        if (pthread_create(&thread, nullptr, run_session, session) != 0)
             out_of_memory();
         (void)pthread_detach(thread);
     }

@@ -38,7 +38,7 @@ static const struct label spellings[] = {
     {"container_id", "container.id"}, {"image", "container.image.name"},
     {"pod", "k8s.pod.name"},          {"namespace", "k8s.namespace.name"},
     {"cloud", "cloud.provider"},      {"region", "cloud.region"},
-    {"instance_type", "host.type"},   {0},
+    {"instance_type", "host.type"},   {},
 };
 
 static const char *const frame_types[FRAME_KIND_COUNT] = {
@@ -172,7 +172,7 @@ static void list_samples(struct encoder *encoder, struct selection run, struct p
 static void list_resource(const struct piece *piece, const struct owner_row *owner,
                           struct packed_list *list)
 {
-    struct series series = {0};
+    struct series series = {};
     series_fill(&series, piece->profile, owner, piece->host, spellings);
     for (const struct label *label = series.labels; label < series.labels + series.count; label++) {
         Otlp__Value value = text_value(label->value);
@@ -192,7 +192,7 @@ static void add_resource_profiles(struct encoder *encoder, struct selection run,
     static const char *const facts[] = {"kernel", "cpu_count", "cpu_percent", "memory_bytes",
                                         "memory_percent"};
     const struct piece *piece = encoder->piece;
-    CLEANUP(list_done) struct packed_list samples = {0}, pairs = {0};
+    CLEANUP(list_done) struct packed_list samples = {}, pairs = {};
     list_samples(encoder, run, &samples);
     list_resource(piece, profile_sample(piece->profile, run.items[0]).owner, &pairs);
 
@@ -232,7 +232,10 @@ static size_t encode(const struct piece *piece, struct buffer *body)
     const struct profile *profile = piece->profile;
     struct encoder encoder = {.piece = piece, .locator = locator_new(profile, location_index)};
     Otlp__Dictionary dictionary = OTLP__DICTIONARY__INIT;
-#define TABLE(name) {&encoder.name, &dictionary.name, &dictionary.n_##name}
+#define TABLE(name)                                           \
+    {                                                         \
+        &encoder.name, &dictionary.name, &dictionary.n_##name \
+    }
     const struct {
         struct interner *rows;
         ProtobufCBinaryData **items;
@@ -240,14 +243,14 @@ static size_t encode(const struct piece *piece, struct buffer *body)
     } tables[] = {TABLE(mappings), TABLE(locations),  TABLE(functions), TABLE(links),
                   TABLE(texts),    TABLE(attributes), TABLE(stacks)};
 
-    u8 zeroes[16] = {0};
+    u8 zeroes[16] = {};
     Otlp__Link no_link = {NEW_MESSAGE(link), {16, zeroes}, {8, zeroes}};
     (void)row_index(&encoder, &encoder.links, &no_link.base);
     for (size_t i = 0; i < LENGTH(tables); i++)
         if (interner_count(tables[i].rows) == 0)
             (void)interner_add(tables[i].rows, "", 0);
 
-    CLEANUP(list_done) struct packed_list resources = {0};
+    CLEANUP(list_done) struct packed_list resources = {};
     struct selection all = select_by_owner(profile);
     for (size_t at = 0; at < all.count;) {
         struct selection run = same_owner(profile, all, at);
@@ -284,14 +287,14 @@ static struct verdict read_reply(const struct http_reply *reply)
     bool success = reply->status / 100 == 2;
     ProtobufCMessage *message =
         protobuf_c_message_unpack(success ? &otlp__response__descriptor : &otlp__status__descriptor,
-                                  NULL, reply->size, (const u8 *)reply->body);
+                                  nullptr, reply->size, (const u8 *)reply->body);
     const Otlp__Status *status =
         message && success ? ((Otlp__Response *)message)->partial_success : (Otlp__Status *)message;
     struct verdict verdict = {
-        .message = copy_setting(status ? status->message : NULL),
+        .message = copy_setting(status ? status->message : nullptr),
         .rejected = status && status->code > 0,
     };
-    protobuf_c_message_free_unpacked(message, NULL);
+    protobuf_c_message_free_unpacked(message, nullptr);
     return verdict;
 }
 

@@ -37,7 +37,7 @@ static void append_series(struct buffer *body, const struct series *all, const s
 
 static size_t encode(const struct piece *piece, struct buffer *body)
 {
-    static const struct label spellings[] = {{"service", "service_name"}, {0}};
+    static const struct label spellings[] = {{"service", "service_name"}, {}};
     static const struct excerpt_options bare = {.depth_max = DEPTH_MAX};
     const struct profile *profile = piece->profile;
     struct selection all = select_by_owner(profile);
@@ -46,7 +46,7 @@ static size_t encode(const struct piece *piece, struct buffer *body)
         struct selection run = same_owner(profile, all, at);
         AUTO(profile) *part = excerpt_new(profile, run, &bare);
         part->times.start += at + part->times.duration - LESSER(part->times.duration, AGE_MAX);
-        CLEANUP(buffer_done) struct buffer pprof = {0};
+        CLEANUP(buffer_done) struct buffer pprof = {};
         pprof_encode(part, PPROF_TIME_ONLY, &pprof);
         unzipped += pprof.count;
         gzip_buffer(&pprof);

@@ -48,7 +48,7 @@ struct request {
 
 static int read_profile(int fd, struct profile **ret)
 {
-    CLEANUP(buffer_done) struct buffer stored = {0}, plain = {0};
+    CLEANUP(buffer_done) struct buffer stored = {}, plain = {};
     int r = task_file_read(fd, PROFILE_BYTES_MAX, &stored);
     if (r == 0)
         r = gunzip(stored.items, stored.count, PROFILE_BYTES_MAX, &plain);
@@ -126,7 +126,7 @@ static void post(struct sending *sending, const struct request *request)
 static void send_pieces(struct sending *sending)
 {
     while (sending->outcome.samples_done < sending->samples.count) {
-        struct request request = {0};
+        struct request request = {};
         make_request(sending, &request);
         post(sending, &request);
         buffer_done(&request.body);
@@ -155,11 +155,11 @@ static char *aim(struct http *http, const struct backend *backend,
 
 static char *check(struct http *http, const struct backend *backend)
 {
-    CLEANUP(buffer_done) struct buffer nothing = {0};
+    CLEANUP(buffer_done) struct buffer nothing = {};
     buffer_append(&nothing, backend->empty_request.bytes, backend->empty_request.size);
     if (backend->content_encoding)
         gzip_buffer(&nothing);
-    struct http_reply reply = backend->health_path ? http_request(http, "GET", NULL)
+    struct http_reply reply = backend->health_path ? http_request(http, "GET", nullptr)
                                                    : http_request(http, "POST", &nothing);
     struct verdict verdict = backend->read_reply(&reply);
     AUTO_FREE char *message = verdict.message;
@@ -167,7 +167,8 @@ static char *check(struct http *http, const struct backend *backend)
     /* Pyroscope objects that there are none, which shows that it would take some. */
     bool wants_profiles = reply.status == STATUS_BAD_REQUEST && !backend->health_path && message &&
                           strstr(message, "profiles");
-    return reply.status / 100 == 2 || wants_profiles ? NULL : http_problem(http, &reply, message);
+    return reply.status / 100 == 2 || wants_profiles ? nullptr
+                                                     : http_problem(http, &reply, message);
 }
 
 void check_backend(struct session *session, const struct task *task, const struct task_files *files)
@@ -180,7 +181,7 @@ void check_backend(struct session *session, const struct task *task, const struc
             base[strlen(base) - strlen(backend.path)] = '\0';
         server.url = base;
         backend.path = backend.health_path;
-        backend.content_encoding = NULL;
+        backend.content_encoding = nullptr;
     }
     AUTO_FREE char *problem = aim(session->http, &backend, &server, files);
     if (!problem)
@@ -197,7 +198,7 @@ void send_profile(struct session *session, const struct task *task, const struct
         .outcome.samples_done = task->numbers.samples_done,
         .size_max = session->request_size_max ? session->request_size_max : REQUEST_SIZE_MAX,
     };
-    AUTO(profile) *profile = NULL;
+    AUTO(profile) *profile = nullptr;
     sending.problem = aim(session->http, sending.backend, &task->server, files);
     int r = sending.problem ? 0 : read_profile(files->fds[TASK_SUBJECT], &profile);
     if (sending.problem) {

@@ -33,10 +33,10 @@ static char *ask_supervisor(struct server *server, enum report_kind question)
     struct report answer;
     if (server->awaits_answer ||
         report_send(server->channel, &(struct report){.kind = question}) < 0)
-        return NULL;
+        return nullptr;
     server->awaits_answer = true;
     if (await_answer(server, ANSWER_MILLISECONDS_MAX, &storage, &answer) < 0)
-        return NULL;
+        return nullptr;
     return duplicate_text(answer.results[0] ? answer.results[0] : "");
 }
 
@@ -96,8 +96,8 @@ void serve_endpoint(struct session *session, UNUSED const struct task *task,
     /* The daemon closes its socket. */
     int socket = fcntl(files->fds[TASK_SUBJECT], F_DUPFD_CLOEXEC, 0);
     struct MHD_Daemon *daemon =
-        socket < 0 ? NULL
-                   : MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, on_request, &server,
+        socket < 0 ? nullptr
+                   : MHD_start_daemon(MHD_USE_EPOLL, 0, nullptr, nullptr, on_request, &server,
                                       MHD_OPTION_LISTEN_SOCKET, socket, MHD_OPTION_CONNECTION_LIMIT,
                                       CONNECTIONS_MAX, MHD_OPTION_PER_IP_CONNECTION_LIMIT,
                                       CONNECTIONS_A_CLIENT_MAX, MHD_OPTION_CONNECTION_TIMEOUT,

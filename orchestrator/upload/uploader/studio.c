@@ -25,7 +25,7 @@ static size_t encode(const struct piece *piece, struct buffer *body)
         .agent_start = piece->task->agent_start,
         .omits = piece->task->col_omits,
     };
-    AUTO_FREE char *text = NULL;
+    AUTO_FREE char *text = nullptr;
     size_t size;
     FILE *stream = open_memstream(&text, &size);
     if (!stream)
@@ -50,7 +50,7 @@ static size_t encode(const struct piece *piece, struct buffer *body)
 static struct verdict read_reply(const struct http_reply *reply)
 {
     struct verdict verdict = backend_read_json(reply);
-    json_auto_t *root = json_loadb(reply->body, reply->size, 0, NULL);
+    json_auto_t *root = json_loadb(reply->body, reply->size, 0, nullptr);
     const json_t *id = json_object_get(root, "gpid");
     if (json_integer_value(id) > 0)
         verdict.ticket = format_text("%" JSON_INTEGER_FORMAT, json_integer_value(id));

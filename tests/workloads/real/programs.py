@@ -48,13 +48,13 @@ def tsc(folder):
     return in_turn([nodes.tsc(nodes.SYSTEM)], statuses=(0, 1, 2))
 
 
-def gcc(folder, compiler="/usr/bin/gcc"):
-    flags = "-O2", "-g", "-std=gnu11", "-D_GNU_SOURCE", "-I.", "-c", "-o", folder / "out.o"
+def gcc(folder, compiler="gcc"):
+    flags = "-O2", "-g", "-std=gnu23", "-D_GNU_SOURCE", "-I.", "-c", "-o", folder / "out.o"
     return in_turn([(compiler, *flags, path) for path in sorted(ROOT.glob("native/*/*.c"))])
 
 
 def clang(folder):
-    return gcc(folder, "/usr/bin/clang-19")
+    return gcc(folder, "/usr/bin/clang-22")
 
 
 @contextlib.contextmanager

@@ -17,7 +17,7 @@ build/workloads/dwarf-%mb: tests/workloads/scale/dwarf_main.c build/workloads/dw
 	$(call say,LINK)
 	$(CC) -O2 -o $@ $< $$(yes $(word 2,$^) | head -n $$((4 * $*)))
 
-build/workloads/methods/Methods.class: tests/workloads/scale/write_methods.py
+build/workloads/methods/Methods.class: tests/workloads/scale/write_methods.py | python-packages
 	$(call say,JAVAC,$<)
 	$(PYTHON) $< >$(@D)/Methods.java
 	$(DEBIAN_JDK)/bin/javac -d $(@D) $(@D)/Methods.java
