@@ -123,5 +123,5 @@ INLINE void send_sample(struct capture *capture)
     if (words > SAMPLE_WORDS_MAX ||
         bpf_ringbuf_output(&ring, &capture->sample, sizeof(capture->sample) + words * WORD_BYTES,
                            wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
-        __sync_fetch_and_add(&samples_lost, 1);
+        __atomic_fetch_add(&samples_lost, 1, __ATOMIC_RELAXED);
 }

@@ -77,7 +77,7 @@ INLINE void pid_set_selected(u32 pid, bool selected)
     u64 *word = selection_word(pid);
     u64 bit = 1UL << pid % 64;
     if (word && !!(*word & bit) != selected)
-        __sync_fetch_and_add(word, selected ? bit : -bit);
+        __atomic_fetch_add(word, selected ? bit : -bit, __ATOMIC_RELAXED);
 }
 
 /* The task's cgroup in the selected hierarchy. */

@@ -112,7 +112,7 @@ INLINE struct wait *wait_of_current(u64 address)
     if (!pid || !is_selected(task, pid) || is_kernel_thread(task))
         return nullptr;
     if (bpf_map_update_elem(&waits, &address, &(struct wait){}, BPF_ANY))
-        __sync_fetch_and_add(&samples_lost, 1);
+        __atomic_fetch_add(&samples_lost, 1, __ATOMIC_RELAXED);
     return bpf_map_lookup_elem(&waits, &address);
 }
 
@@ -140,8 +140,8 @@ INLINE void send_wait_end(struct wait *wait, u64 now)
     if (wait->state == WAIT_BLOCKED)
         wait->deadline = 0;
     if (record.scale && bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP)) {
-        __sync_fetch_and_add(&samples_lost, 1);
-        __sync_fetch_and_add(&store.wait_ends_lost, 1);
+        __atomic_fetch_add(&samples_lost, 1, __ATOMIC_RELAXED);
+        __atomic_fetch_add(&store.wait_ends_lost, 1, __ATOMIC_RELAXED);
     }
 }
 
