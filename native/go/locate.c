@@ -7,8 +7,10 @@
 #define HEADER_BYTES_MAX 256
 /* Places in moduledata, in words. */
 #define MODULE_TEXT 22
+#define MODULE_TYPES 37
 #define MODULE_FUNC_DATA_1_18 38
 #define MODULE_FUNC_DATA_1_20 40
+#define MODULE_FUNC_DATA_1_27 43
 
 static bool has_go_note(const struct module *module)
 {
@@ -52,6 +54,17 @@ static bool read_format(struct span header, enum go_format *ret)
     return false;
 }
 
+/* Go 1.27 has 1.20's table, but puts a length between the start and the end of its types. */
+static u64 func_data_place(const struct module *module, u64 address, enum go_format format)
+{
+    if (format == GO_1_18)
+        return MODULE_FUNC_DATA_1_18;
+    u64 start = pointer_at(module, address + MODULE_TYPES * WORD_BYTES);
+    u64 length = pointer_at(module, address + (MODULE_TYPES + 1) * WORD_BYTES);
+    u64 end = pointer_at(module, address + (MODULE_TYPES + 2) * WORD_BYTES);
+    return start < end && length <= end - start ? MODULE_FUNC_DATA_1_27 : MODULE_FUNC_DATA_1_20;
+}
+
 /* Tries the data at `address`, whose first two words are `header_at` and `names_at`. */
 static bool try_moduledata(const struct module *module, u64 address, u64 header_at, u64 names_at,
                            struct go_table *ret)
@@ -72,7 +85,7 @@ static bool try_moduledata(const struct module *module, u64 address, u64 header_
     ret->module = module;
     ret->function_count = LESSER(span_u64(header, WORD_BYTES), ret->functions.size / WORD_BYTES);
     if (ret->format != GO_1_16) {
-        u64 func_data = ret->format == GO_1_18 ? MODULE_FUNC_DATA_1_18 : MODULE_FUNC_DATA_1_20;
+        u64 func_data = func_data_place(module, address, ret->format);
         ret->text = pointer_at(module, address + MODULE_TEXT * WORD_BYTES);
         ret->func_data = pointer_at(module, address + func_data * WORD_BYTES);
     }

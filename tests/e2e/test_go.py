@@ -56,8 +56,9 @@ def test_shares(flags, go, tmp_path):
     profile.under("main.run").expect_shares({f"main.{k}": share for k, share in SHARES.items()})
 
 
-def test_lines_and_inlined_frames_with_no_section_headers(go, tmp_path):
-    program = compile_go(go, tmp_path / "shares", SOURCE, cgo=False)
+@pytest.mark.parametrize("mode", ["exe", "pie"])
+def test_lines_and_inlined_frames_with_no_section_headers(mode, go, tmp_path):
+    program = compile_go(go, tmp_path / "shares", f"-buildmode={mode}", SOURCE, cgo=mode == "pie")
     run("llvm-objcopy-22", "--strip-sections", program)
     run(STACKWEAVE, "record", "-f", 999, "-o", tmp_path / "go.pb.gz", "--", program, 0.3)
     samples = pprof.read(tmp_path / "go.pb.gz").samples
