@@ -1,6 +1,9 @@
 #include "orchestrator/agent/reload.h"
 
+#include "native/base/clock.h"
 #include "orchestrator/config/file.h"
+
+#define SETTLING_TIME (900 * MILLISECOND)
 
 static bool are_equal(const struct config_text *a, const struct config_text *b)
 {
@@ -26,8 +29,11 @@ static void on_read(struct job *job)
 {
     struct reload *reload = CONTAINER_OF(job, struct reload, job);
     reload->busy = false;
+    u64 now = clock_now();
+    if (!are_equal(&reload->latest, &reload->previous))
+        reload->changed_at = now;
     if (reload->forced || (!are_equal(&reload->latest, &reload->reported) &&
-                           are_equal(&reload->latest, &reload->previous))) {
+                           now - reload->changed_at > SETTLING_TIME)) {
         copy(&reload->reported, &reload->latest);
         reload->on_change(reload, &reload->reported);
     }
@@ -40,6 +46,7 @@ void reload_init(struct reload *reload, const struct buffer *first)
 {
     reload->job = (struct job){.run = read_file, .done = on_read};
     copy(&reload->reported, &(struct config_text){.bytes = *first});
+    copy(&reload->previous, &reload->reported);
 }
 
 void reload_poll(struct reload *reload)

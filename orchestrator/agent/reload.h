@@ -18,14 +18,15 @@ struct reload {
     bool busy;
     bool wanted; /* at once, changed or not */
     bool forced; /* the read under way is such a one */
+    u64 changed_at;
     struct config_text reported, previous, latest;
 };
 
 /* `first` is the text that is in force. */
 void reload_init(struct reload *reload, const struct buffer *first);
 
-/* A change counts once two polls in a row agree, since a file may be caught half written. */
+/* A change counts once it has stood for a second, since a file may be caught half written. */
 void reload_poll(struct reload *reload);
 void reload_now(struct reload *reload);
-/* Whether a change awaits its second reading. */
+/* Whether a change has yet to stand that long. */
 bool reload_has_seen_change(const struct reload *reload);

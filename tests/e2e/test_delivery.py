@@ -6,6 +6,7 @@ import gzip
 import os
 import re
 import signal
+import time
 import urllib.error
 from itertools import pairwise
 
@@ -277,6 +278,19 @@ def test_a_read_only_disk_is_counted_until_it_is_writable_again(tmp_path):
         run("umount", "--lazy", agent.state)
 
 
+def test_a_config_that_is_being_saved_is_not_taken(tmp_path):
+    with Agent(tmp_path).running() as agent:
+        for pause in (0.6, 0.7, 0.8, 0.9, 1.0):  # a tick that is late comes just before the next
+            agent.process.send_signal(signal.SIGSTOP)
+            time.sleep(pause)
+            (tmp_path / "agent.ini").write_text("")
+            agent.process.send_signal(signal.SIGCONT)
+            time.sleep(0.25)
+            agent.write_config()
+            time.sleep(1.1)
+        assert "took new settings" not in agent.log
+
+
 def test_a_stuck_agent_is_unhealthy(tmp_path):
     with Agent(tmp_path).running() as agent:
         assert agent.get("/healthz") == "ok\n"
@@ -454,7 +468,7 @@ def test_a_token_file_is_read_as_people_save_it(world, name):
         assert world.settled(name).requests[0].headers["Authorization"] == f"Bearer {TOKEN}"
 
 
-@pytest.mark.parametrize("name", reversed(SCRIPTS))
+@pytest.mark.parametrize("name", list(reversed(SCRIPTS)))
 def test_only_what_the_protocol_allows_is_retried(world, name):
     server, again = world.settled(name), SCRIPTS[name][2]
     assert (world[name].retries(name), world[name].count(name, "refused")) == (again, not again)
