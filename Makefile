@@ -13,7 +13,7 @@ HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -D_FORTIFY_
 # Structures are hashed, and sent to other processes, as bytes.
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -Wmissing-prototypes -fzero-init-padding-bits=all -MMD -MP \
 	$(CPPFLAGS) $(CFLAGS)
-LINKING := -pie -pthread -Wl,-z,relro,-z,now,--as-needed,--gc-sections
+LINKING := -pie -pthread -Wl,-z,relro,-z,now,--as-needed,--gc-sections,--build-id
 BPF_LANGUAGE := -target bpf -mcpu=v3 -std=gnu23 -ffreestanding -D__TARGET_ARCH_x86 -I. \
 	-idirafter /usr/include/x86_64-linux-gnu
 

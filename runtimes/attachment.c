@@ -8,6 +8,7 @@ int attachment_refuse(struct attachment *attachment, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
+    /* NOLINTNEXTLINE(clang-analyzer-security.VAList): it does not know C23's va_start() */
     (void)vsnprintf(attachment->remark, sizeof(attachment->remark), format, arguments);
     va_end(arguments);
     return -ENOTSUP;

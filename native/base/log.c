@@ -44,6 +44,7 @@ __attribute__((format(printf, 2, 0))) static void write_line(enum log_level leve
                                                              const char *format, va_list arguments)
 {
     char line[2048];
+    /* NOLINTNEXTLINE(clang-analyzer-security.VAList): it does not know C23's va_start() */
     (void)vsnprintf(line, sizeof(line), format, arguments);
     text_make_printable(line);
     log_writer(level, format, line);

@@ -13,6 +13,7 @@
 
 /* Which commands take an option. */
 enum command_flag {
+    FOR_NONE = 0,
     FOR_RECORD = 1 << 0,
     FOR_AGENT = 1 << 1,
     FOR_VIEW = 1 << 8,

@@ -69,6 +69,7 @@ static bool is_count(const char *word)
 {
     size_t whole = strspn(word, DIGITS);
     size_t fraction = word[whole] == '.' ? strspn(word + whole + 1, DIGITS) : 0;
+    /* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): it does not know strspn() */
     return whole > 0 && fraction != 3 && !word[whole + (fraction ? 1 + fraction : 0)];
 }
 

@@ -83,6 +83,8 @@ export class Tree {
 
 /** The samples that share a path from the root. */
 export class Bar {
+  depth = 0;
+
   /**
    * @param {Tree} tree
    * @param {Bar | null} parent
@@ -92,8 +94,7 @@ export class Bar {
     this.tree = tree;
     this.parent = parent;
     this.routine = routine;
-    /** @type {number} */
-    this.depth = parent ? parent.depth + 1 : 0;
+    if (parent) this.depth = parent.depth + 1;
     this.start = 0;
     this.count = 0;
     this.weight = 0;

@@ -10,7 +10,7 @@
 
 static inline struct span node_span_of(const struct buffer *buffer)
 {
-    return (struct span){buffer->items, buffer->count};
+    return buffer->items ? (struct span){buffer->items, buffer->count} : (struct span){};
 }
 
 static inline u64 node_length_of(u64 array)

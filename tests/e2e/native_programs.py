@@ -3,12 +3,13 @@
 from harness import WORKLOADS, record, run
 
 SHARES = {"heavy": 60, "medium": 30, "light": 10}
+BUILD_ID = "-Wl,--build-id"
 NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 
 
 def compile_c(output, source, *flags, compiler="gcc"):
     source = WORKLOADS / "native" / source
-    run(compiler, "-O2", "-fomit-frame-pointer", "-pthread", *flags, "-o", output, source)
+    run(compiler, "-O2", "-fomit-frame-pointer", "-pthread", BUILD_ID, *flags, "-o", output, source)
     return output
 
 

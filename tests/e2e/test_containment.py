@@ -74,7 +74,7 @@ def test_in_place_of_a_binary(tmp_path, plant):
 
 def test_in_place_of_a_debug_file_or_a_perf_map(tmp_path, plant):
     whole, stripped = tmp_path / "whole", tmp_path / "stripped"
-    run("cc", "-O2", "-static", "-o", whole, WORKLOADS / "jit/jit.c")
+    run("cc", "-O2", "-static", "-Wl,--build-id", "-o", whole, WORKLOADS / "jit/jit.c")
     run("strip", "-o", stripped, whole)
     roots = [tmp_path / f"root{i}" for i in range(len(PLANTS))]
     for root in roots:

@@ -13,7 +13,7 @@ import hosts
 import pytest
 from backends import Otlp, Pyroscope, Server, Studio
 from harness import ROOT, STACKWEAVE, children_of, free_port, run, started, wait_until
-from native_programs import compile_c
+from native_programs import BUILD_ID, compile_c
 from test_debuginfod import Debuginfod, Stripped
 from test_symbols import SOURCE, split_debug_file
 from uploading import Agent, certificate, server_tls
@@ -59,7 +59,8 @@ def waiting(*command, **options):
 
 
 def waiter(path, *flags, more=""):
-    run("gcc", "-xc", "-include", "unistd.h", *flags, "-o", path, "-", input=more + WAITER)
+    flags = "-xc", "-include", "unistd.h", BUILD_ID, *flags
+    run("gcc", *flags, "-o", path, "-", input=more + WAITER)
     return path
 
 
@@ -114,7 +115,9 @@ def test_each_source_of_names_and_the_fix(tmp_path):
 def test_a_runtime_that_is_refused_is_a_problem(tmp_path):
     future = tmp_path / "python"
     image = Path(PYTHON).read_bytes()
-    stated = sys.hexversion.to_bytes(8, "little")
+    stated = int(run(PYTHON, "-c", "import sys; print(sys.hexversion)").stdout).to_bytes(
+        8, "little"
+    )
     address = int(re.search(r"(\w+) R Py_Version", run("nm", "-D", PYTHON).stdout)[1], 16)
     offset = address - int(run("readelf", "-lW", PYTHON).stdout.split("LOAD")[1].split()[1], 16)
     assert image[offset : offset + 8] == stated

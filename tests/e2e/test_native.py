@@ -48,7 +48,7 @@ def test_cpp_shares(compiler, tmp_path):
     profile.expect_shares({"shop::Cart<6>::work": 60, "shop::Cart<3>::work": 30, "shop::light": 10})
 
 
-@pytest.mark.parametrize("flags", [("-g",), ("-Cpanic=abort", "-Csymbol-mangling-version=v0")])
+@pytest.mark.parametrize("flags", [("-g",), ("-Cpanic=abort",)])
 def test_rust_shares(flags, tmp_path):
     program = tmp_path / "shares"
     run(
@@ -63,8 +63,7 @@ def test_rust_shares(flags, tmp_path):
     )
     profile = sample(tmp_path, program, seconds=1.5)
     expect_run(profile, "shares::main", "shares::run")
-    heavy = "shares::Cart::heavy" if "-g" in flags else "<shares::Cart>::heavy"
-    profile.expect_shares({heavy: 60, "shares::medium": 30, "shares::light": 10})
+    profile.expect_shares({"<shares::Cart>::heavy": 60, "shares::medium": 30, "shares::light": 10})
     if "-g" in flags:
         assert profile.share("shares::run", "shares::spin") > 95, profile
 

@@ -48,4 +48,4 @@ def test_layout_matches_the_header(ruby, tmp_path):
         pairs = zip(numbers[: len(expressions)], expressions, strict=True)
         checks += [f'_Static_assert({number} == {wanted}, "{macro}");' for number, wanted in pairs]
     (tmp_path / "check.c").write_text("\n".join([f'#include "{header}"', *checks, ""]))
-    run("gcc", "-w", "-fsyntax-only", tmp_path / "check.c")
+    run("gcc", "-std=gnu17", "-fpermissive", "-w", "-fsyntax-only", tmp_path / "check.c")

@@ -115,7 +115,7 @@ def test_a_server_that_never_lets_a_file_be_closed(host, tmp_path):
 
 def test_a_debug_file_and_a_perf_map_on_a_stalled_mount(host, tmp_path):
     program = tmp_path / "jit"
-    run("cc", "-O2", "-static", "-o", program, WORKLOADS / "jit/jit.c")
+    run("cc", "-O2", "-static", "-Wl,--build-id,-S", "-o", program, WORKLOADS / "jit/jit.c")
     (tmp_path / "tmp").mkdir()
     with (
         fuse.FuseServer(host, tmp_path / "usr/lib/debug", {}) as debug_files,

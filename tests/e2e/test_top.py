@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 
 import pytest
 from harness import ROOT, STACKWEAVE, inside, own_cgroup, run, started
@@ -42,7 +41,7 @@ def two_programs(folder):
     with (
         own_cgroup() as cgroup,
         started(*inside(cgroup), hostile, 600) as native,
-        started(*inside(cgroup), sys.executable, "-c", SPIN),
+        started(*inside(cgroup), "/usr/bin/python3", "-c", SPIN),
     ):
         yield cgroup, native.pid
 

@@ -43,7 +43,7 @@ static size_t seed_count;
 
 static u64 offset_of(const struct seed *seed, struct span part)
 {
-    return (u64)(part.bytes - module_image(seed->sound).bytes);
+    return (u64)part.bytes - (u64)module_image(seed->sound).bytes;
 }
 
 static struct span find_go_module(struct module *module)

@@ -26,6 +26,7 @@ static void finds_both_variables(void **state)
     assert_int_equal(close(mkstemp(path)), 0);
     AUTO_FREE char *command = format_text("echo '%s' | cc -xc -shared -fPIC %s -o %s -", source,
                                           (const char *)*state, path);
+    /* NOLINTNEXTLINE(bugprone-command-processor): all of it is our own text */
     assert_int_equal(system(command), 0);
     void *library = dlopen(path, RTLD_NOW);
     AUTO(module) *module = nullptr;

@@ -2,7 +2,7 @@
 
 const STEPS: u64 = 700_000;
 
-extern "C" {
+unsafe extern "C" {
     fn clock() -> i64;
 }
 
