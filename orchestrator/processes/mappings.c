@@ -1,8 +1,13 @@
 #include "orchestrator/processes/mappings.h"
 
+#include "native/base/clock.h"
 #include "native/base/text.h"
 #include "native/module.h"
 #include "orchestrator/processes/proc.h"
+
+/* V8 lays its builtins over a large range that it has only just reserved, so such a one waits. */
+#define RESERVATION_BYTES_MIN (64 * MIB)
+#define RESERVATION_PAUSE (30 * MILLISECOND)
 
 /* Shared and huge anonymous memory has an inode, and one of these names. */
 static bool is_anonymous(u64 inode, const char *path)
@@ -93,9 +98,17 @@ bool mappings_add(struct mappings *mappings, const struct mapping *mapping, u64 
     size_t first = first_above(mappings, added.start);
     size_t last = first;
     for (; last < mappings->list.count && items[last].start < added.end; last++) {
-        u64 replaced_at = holds_same_code(&items[last], &added) ? items[last].replaced_at : time;
-        added.replaced_at = GREATER(added.replaced_at, replaced_at);
+        struct mapping old = items[last];
+        if (!holds_same_code(&old, &added)) {
+            old.replaced_at = time;
+            old.withheld_until = old.was_published ? time + WITHHOLDING_TIME : 0;
+        }
+        added.replaced_at = GREATER(added.replaced_at, old.replaced_at);
+        added.withheld_until = GREATER(added.withheld_until, old.withheld_until);
+        added.was_published |= old.was_published;
     }
+    if (first == last && !added.file && added.end - added.start >= RESERVATION_BYTES_MIN)
+        added.withheld_until = time + RESERVATION_PAUSE;
     mappings->any_replaced |= added.replaced_at != 0;
 
     /* A JIT may make the same pages executable thousands of times a second. */
@@ -194,7 +207,7 @@ bool mappings_have_generated_code(const struct mappings *mappings)
     return false;
 }
 
-void mappings_to_ranges(const struct mappings *mappings, u64 settled_by, bool files_only,
+void mappings_to_ranges(const struct mappings *mappings, u64 time, bool files_only,
                         struct buffer *ranges)
 {
     /* Where there are too many, files come before anonymous memory. */
@@ -206,7 +219,7 @@ void mappings_to_ranges(const struct mappings *mappings, u64 settled_by, bool fi
     ARRAY_FOREACH(mapping, mappings->list) {
         struct code_range range = range_of(mapping);
         files_left -= mapping->file != nullptr;
-        if (mapping->replaced_at > settled_by || (files_only && !mapping->file) ||
+        if (time < mapping->withheld_until || (files_only && !mapping->file) ||
             (mapping_is_unreadable(mapping) && !mapping->tried))
             continue;
         if (count > 0 && join((struct code_range *)(ranges->items + ranges->count) - 1, &range))

@@ -10,6 +10,7 @@
  * We hear late of code that takes the place of other code, and until then the sampler walks it by
  * the old rules. So for this long the new code is withheld from the sampler: any frame that it
  * still finds there is stale, and a program that swaps libraries all the time is walked by helpers.
+ * A place that the sampler never knew needs none of this.
  */
 #define WITHHOLDING_TIME (5 * SECOND)
 
@@ -27,7 +28,9 @@ struct mapping {
     u64 end;
     u64 file_offset;
     u64 replaced_at;          /* when it took the place of other code, or 0 */
+    u64 withheld_until;       /* from the sampler, or 0 */
     struct mapped_file *file; /* NULL for anonymous memory */
+    bool was_published;       /* the sampler has been told of code in its place */
     bool tried;               /* to open the file */
 };
 
@@ -56,6 +59,6 @@ bool mapping_is_unreadable(const struct mapping *mapping);
 
 bool mappings_have_generated_code(const struct mappings *mappings);
 
-/* Appends code ranges, less those that replaced other code after `settled_by`. */
-void mappings_to_ranges(const struct mappings *mappings, u64 settled_by, bool files_only,
+/* Appends code ranges, less those that are withheld at `time`. */
+void mappings_to_ranges(const struct mappings *mappings, u64 time, bool files_only,
                         struct buffer *ranges);

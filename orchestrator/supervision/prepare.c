@@ -80,16 +80,17 @@ static void put_space(struct store *store, struct process *process, u64 now)
         .runtime = layout ? layout->runtime : RUNTIME_native,
         .impatient = is_starting(process),
     };
-    u64 settled_by = now > WITHHOLDING_TIME ? now - WITHHOLDING_TIME : 0;
     CLEANUP(buffer_done) struct buffer ranges = {};
-    mappings_to_ranges(&process->mappings, settled_by, is_starting(process), &ranges);
+    mappings_to_ranges(&process->mappings, now, is_starting(process), &ranges);
     process->space = store_put_space(store, space, layout ? layout->attachment.layout : nullptr,
                                      layout ? layout->attachment.layout_size : 0, &ranges);
 
-    ARRAY_FOREACH(mapping, process->mappings.list)
-        if (mapping->replaced_at > settled_by)
-            process->space_good_for =
-                LESSER(process->space_good_for, mapping->replaced_at + WITHHOLDING_TIME);
+    ARRAY_FOREACH(mapping, process->mappings.list) {
+        if (now < mapping->withheld_until)
+            process->space_good_for = LESSER(process->space_good_for, mapping->withheld_until);
+        else if (mapping->file || !is_starting(process))
+            mapping->was_published = true;
+    }
 }
 
 void prepare_publish(struct supervisor *supervisor, struct process *process, u64 time)

@@ -22,8 +22,8 @@ static void cut_unsure(const struct walked_sample *walked, struct frame_list *st
             continue;
         /* Its code has gone since the sample; or it is new, and was left by the old one's rule. */
         bool has_gone = sample->header.time < mapping->replaced_at;
-        if (has_gone || (i < sample->stack_count &&
-                         sample->header.time < mapping->replaced_at + WITHHOLDING_TIME)) {
+        if (has_gone ||
+            (i < sample->stack_count && sample->header.time < mapping->withheld_until)) {
             *stack = (struct frame_list){stack->frames, i + !has_gone, WALK_CODE_REPLACED};
             return;
         }

@@ -17,7 +17,8 @@ def record_together(folder, commands, *arguments, **options):
 
 
 def process_of(workload):
-    return workload.command[0].rpartition("/")[2]
+    program = workload.command[0].rpartition("/")[2]
+    return "node-MainThread" if program == "node" else program
 
 
 def spelling_of(workload):

@@ -135,6 +135,13 @@ def test_shares(node, tmp_path):
     profile.under("spin_[js]").expect(lambda stack: js_frames(stack)[-4:] in callers, 99.5)
 
 
+def test_a_new_process_is_soon_walked_in_the_kernel(node, tmp_path):
+    command = *node.command(), nodes.FOLDER / "shares.js", 2
+    log = record(tmp_path, "--verbose", "--", *command, frequency=999).log
+    deferred, total = map(int, re.search(r"helpers finished (\d+) of (\d+)", log).groups())
+    assert deferred < total / 2
+
+
 def test_known_stacks_in_each_tier(node, addon, tmp_path):
     cases = *CALLS, "Anonymous", "Sort", "Pattern", "Wasm"
     for flags, tier in modes_of(node):

@@ -22,7 +22,8 @@ def only_in_a_guest():
 
 class TestLanguages:
     @pytest.fixture(scope="class")
-    def pids(self):
+    @classmethod
+    def pids(cls):
         # Or the profiler's own start, at this CPU's pace, would take up most of the recording.
         Path("/proc/sys/kernel/sched_autogroup_enabled").write_text("0")
         # A first start reads its files from the host, which takes Node ten seconds.

@@ -6,6 +6,7 @@
 #include <cmocka.h>
 
 #include "native/base/cleanup.h"
+#include "native/base/clock.h"
 #include "orchestrator/processes/mappings.h"
 
 #define PAGES 48
@@ -63,10 +64,10 @@ static void test_mappings_agree_with_a_page_table(UNUSED void **state)
     }
 }
 
-static size_t range_count(const struct mappings *mappings, u64 settled_by)
+static size_t range_count(const struct mappings *mappings, u64 time)
 {
     CLEANUP(buffer_done) struct buffer ranges = {};
-    mappings_to_ranges(mappings, settled_by, false, &ranges);
+    mappings_to_ranges(mappings, time, false, &ranges);
     return ranges.count / sizeof(struct code_range);
 }
 
@@ -80,9 +81,21 @@ static void test_code_that_replaced_other_code_is_withheld(UNUSED void **state)
     mapped_file_release(library.file);
     assert_false(mappings.any_replaced);
 
+    mappings.list.items[0].was_published = true;
     assert_true(mappings_add(&mappings, &(struct mapping){.end = PAGE_BYTES}, 30));
-    assert_int_equal(range_count(&mappings, 29), 0);
-    assert_int_equal(range_count(&mappings, 30), 1);
+    assert_int_equal(range_count(&mappings, 29 + WITHHOLDING_TIME), 0);
+    assert_int_equal(range_count(&mappings, 30 + WITHHOLDING_TIME), 1);
+}
+
+static void test_code_over_a_fresh_reservation_is_not_withheld(UNUSED void **state)
+{
+    CLEANUP(mappings_done) struct mappings mappings = {};
+    assert_true(mappings_add(&mappings, &(struct mapping){.end = 128 * MIB}, 10));
+    assert_int_equal(range_count(&mappings, 20), 0);
+    struct mapping builtins = {MIB, 2 * MIB, .file = mapped_file_new(1, 7, "/a"), .tried = true};
+    assert_true(mappings_add(&mappings, &builtins, 30));
+    mapped_file_release(builtins.file);
+    assert_int_equal(range_count(&mappings, SECOND), 3);
 }
 
 static void test_files_come_first_among_too_many_ranges(UNUSED void **state)
@@ -109,6 +122,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_mappings_agree_with_a_page_table),
         cmocka_unit_test(test_code_that_replaced_other_code_is_withheld),
+        cmocka_unit_test(test_code_over_a_fresh_reservation_is_not_withheld),
         cmocka_unit_test(test_files_come_first_among_too_many_ranges),
     };
     return cmocka_run_group_tests(tests, nullptr, nullptr);
