@@ -49,7 +49,7 @@ def two_cpus():
 @both
 @pytest.mark.alone
 def test_every_language_with_more_busy_threads_than_cpus(tmp_path, sampler):
-    commands = [(*workload.command, 2) for workload in DEMO]
+    commands = [(*workload.command, 4) for workload in DEMO]
     profile = record_together(
         tmp_path, commands, "--sampler", sampler, frequency=999, prefix=two_cpus()
     )
