@@ -138,6 +138,7 @@ def test_hand_written_frames(build, tmp_path):
     expect_run(sample(tmp_path, build("assembly.c")), "main", *chain, "leaf")
 
 
+@pytest.mark.alone
 def test_a_library_that_takes_the_place_of_another(build, tmp_path):
     libraries = [
         compile_c(
