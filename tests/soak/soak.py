@@ -15,7 +15,7 @@ from pathlib import Path
 import hosts
 from backends import Pyroscope
 from gauges import read_gauges
-from harness import cgroup_seconds, children_of, free_port, metrics_at, wait_until
+from harness import ROOT, cgroup_seconds, children_of, free_port, metrics_at, wait_until
 from load import CONTAINER_PREFIX, LANGUAGES, OTHER_PARTS
 
 FREQUENCY = 999
@@ -86,7 +86,7 @@ class Soak:
         host.start_agent(config, cgroup="agent.service")
         self.pid = children_of(host.agent.pid)[0]
         program = (sys.executable, "-B", Path(__file__).resolve().with_name("load.py"))
-        options = {"stdout": subprocess.PIPE, "env": {"PYTHONPATH": ":".join(sys.path)}}
+        options = {"stdout": subprocess.PIPE, "env": {"PYTHONPATH": str(ROOT / "tests/e2e")}}
         self.parts = {
             part: host.start(*program, part, self.seconds, cgroup=f"{part}.service", **options)
             for part in (*LANGUAGES, *OTHER_PARTS)
