@@ -18,8 +18,14 @@
 #include "runtimes/python/walker.h"
 #include "runtimes/ruby/walker.h"
 
+/* A frame and a group's end. */
+#define HEAP_STEP_FRAMES_MAX 2
+
 ROUTINE int heap_step(u32 runtime)
 {
+    const struct walk *walk = walk_current();
+    if (!walk || walk->frame_count > WALK_HEAP_FRAMES_MAX - HEAP_STEP_FRAMES_MAX)
+        return WALK_TOO_DEEP;
 #define X(folder, title, kind)       \
     if (runtime == RUNTIME_##folder) \
         return folder##_heap_step();

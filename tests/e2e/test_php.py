@@ -245,6 +245,14 @@ def test_too_deep_is_marked(tmp_path):
     profile.expect(lambda stack: set(php_frames(stack)) == {"down", "spin"}, 100)
 
 
+def test_too_many_callbacks_are_cut_and_keep_their_names(tmp_path):
+    code = "function down($n) { return $n ? array_map('down', [$n - 1]) : spin(20000000); }"
+    code = f"require '{phps.FOLDER}/cpu.php'; {code} down(600);"
+    command = *DEBIAN12.command(), "-n", "-r", code
+    profile = record(tmp_path, "--sampler", "ptrace", "--", *command, frequency=199)
+    profile.under("spin_[php]").expect(lambda stack: stack.frames[0] == TRUNCATED, 100)
+
+
 def test_unknown_version_gets_native_stacks_and_one_line(tmp_path):
     binary = (DEBIAN12.prefix / "bin/php8.2").read_bytes()
     future = tmp_path / "renamed"
