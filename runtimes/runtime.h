@@ -36,7 +36,7 @@ struct runtime {
 
     /*
      * Fills `ret`, which starts zeroed. -EAGAIN: the runtime is still starting, so ask again.
-     * Any other error is final, and `remark` says why.
+     * After any other error, `remark` says why.
      */
     int (*attach)(const struct target *target, const struct loaded_module *binary,
                   struct attachment *ret);
@@ -68,8 +68,14 @@ static inline u64 loaded_symbol(const struct loaded_module *binary, const char *
                                                                  : symbol.address + binary->bias;
 }
 
-/* Sets the remark, and yields -ENOTSUP. */
+/* Sets the remark, and yields -ENOTSUP, which is final. */
 int attachment_refuse(struct attachment *attachment, const char *format, ...) PRINTF(2);
+
+/*
+ * A refusal that rests on the target's memory, and so counts only once it has been repeated: while
+ * the dynamic linker maps a library, its variables hold whatever the file has at their place.
+ */
+#define ATTACHMENT_DOUBT(...) (attachment_refuse(__VA_ARGS__), -EINPROGRESS)
 
 /* Stores the layout, with the runtime's version as the remark. */
 void attachment_accept(struct attachment *attachment, const void *layout, size_t size,

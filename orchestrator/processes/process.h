@@ -56,6 +56,7 @@ struct process {
     u32 helper_crashes;
     char *refusal; /* why, but only of a process that is examined */
     u32 attach_attempts;
+    u32 attach_doubts;
     u64 attach_again_at; /* or 0 */
 
     bool prepared; /* nothing is left to find out before its samples can be handled */

@@ -14,6 +14,8 @@
 #define ATTACH_DOUBLINGS_MAX 11
 /* For this many attempts, each of its samples wakes the supervisor. */
 #define ATTACH_IMPATIENT_ATTEMPTS 8
+/* See ATTACHMENT_DOUBT(). */
+#define ATTACH_DOUBTS_MAX 4
 #define REFUSALS_LOGGED_MAX 256
 /* After this many probes of one pass were overdue, the next opens no files. */
 #define OVERDUE_PROBES_MAX 2
@@ -139,6 +141,12 @@ static void log_refusal(struct preparation *preparation, const char *remark)
         log_info("process %u runs %s", preparation->process->identity.pid, text);
 }
 
+static bool is_worth_asking_again(const struct process *process, int result)
+{
+    return result == -EAGAIN ||
+           (result == -EINPROGRESS && process->attach_doubts < ATTACH_DOUBTS_MAX);
+}
+
 static void on_attached(struct request *request, struct message *reply)
 {
     struct preparation *preparation = CONTAINER_OF(request, struct preparation, request);
@@ -160,13 +168,14 @@ static void on_attached(struct request *request, struct message *reply)
         layout->runtime = preparation->runtime;
         process->layout = STEAL(layout);
     } else if (is_sound
-                   ? reply->result == -EAGAIN
+                   ? is_worth_asking_again(process, reply->result)
                    : process->helper_crashes < CRASHES_MAX && preparation->supervisor->sampler) {
         u32 doublings = LESSER(process->attach_attempts, ATTACH_DOUBLINGS_MAX);
         bool was_early = clock_now() < was_due_at;
         process->attach_again_at =
             was_early ? was_due_at : clock_now() + (ATTACH_DELAY_FIRST << doublings);
         process->attach_attempts += !was_early;
+        process->attach_doubts += !was_early && reply->result == -EINPROGRESS;
         if (prepare_awaits_layout(process) &&
             samples_last_waiting(process) > preparation->covers_until)
             process->prepared = false;

@@ -50,10 +50,10 @@ static int java_attach(const struct target *target, const struct loaded_module *
                                  VERSION_OLDEST, VERSION_NEWEST);
     java_discover_layout(&structs, &layout);
     if (structs.missing)
-        return attachment_refuse(ret, "this build of HotSpot does not describe %.*s",
-                                 (int)strcspn(structs.missing, " "), structs.missing);
+        return ATTACHMENT_DOUBT(ret, "this build of HotSpot does not describe %.*s",
+                                (int)strcspn(structs.missing, " "), structs.missing);
     if (!layout.call_stub_return || !layout.interpreter || !layout.heaps[0].size)
-        return attachment_refuse(ret, "this build of HotSpot generates no interpreter");
+        return ATTACHMENT_DOUBT(ret, "this build of HotSpot generates no interpreter");
     java_discover_continuations(&structs, &layout);
 
     AUTO_FREE char *version = format_text("%u", layout.version);

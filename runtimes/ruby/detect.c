@@ -101,7 +101,7 @@ static int ruby_attach(const struct target *target, const struct loaded_module *
     bool has_started = exported_word(target, binary, "rb_cArray") != 0;
     struct ruby_layout layout = {.offsets = *offsets};
     if (!find_symbol_names(target, binary, &layout))
-        return has_started ? attachment_refuse(ret, "this build of %s hides its symbols", version)
+        return has_started ? ATTACHMENT_DOUBT(ret, "this build of %s hides its symbols", version)
                            : -EAGAIN;
 
     layout.dispatch = moved(code.dispatch, binary->bias);

@@ -8,7 +8,7 @@ from itertools import pairwise
 import pprof
 import pytest
 import rubies
-from harness import TRUNCATED, Profile, record, run
+from harness import ROOT, TRUNCATED, Profile, record, run
 from rubies import (
     DEBIAN12,
     FOLDER,
@@ -260,8 +260,19 @@ def test_too_deep_is_marked(tmp_path):
     profile.expect(lambda stack: ruby_frames(stack)[0] == "Object#descend", 100)
 
 
+def find_library():
+    return re.search(r"=> (\S+/(libruby\S+))", run("ldd", *DEBIAN12.command()).stdout)
+
+
+def test_a_half_loaded_library_is_looked_at_again(tmp_path):
+    program = ROOT / "build/workloads/ruby/slow_load"
+    profile = record(tmp_path, "--", program, find_library()[1], frequency=999)
+    assert "only native frames" not in profile.log
+    assert profile.share("Object#work_[rb]") > 50
+
+
 def test_unknown_version_gets_native_stacks_and_one_line(tmp_path):
-    library = re.search(r"=> (\S+/(libruby\S+))", run("ldd", *DEBIAN12.command()).stdout)
+    library = find_library()
     with open(library[1], "rb") as original:
         (tmp_path / library[2]).write_bytes(original.read().replace(b"3.1.2\0", b"9.7.2\0"))
     script = *DEBIAN12.command(), "--disable-gems", FOLDER / "shares.rb", 0.3
