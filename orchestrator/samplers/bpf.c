@@ -24,6 +24,8 @@
 #define RING_BYTES_PER_RATE (2 * KIB)
 #define WAITS_PER_RATE 16
 #define DRAIN_TIME_MAX (10 * MILLISECOND)
+/* Beside a longer period, the work that a sample causes is too short to matter. */
+#define PUT_OFF_PERIOD_MAX (4 * MILLISECOND)
 #define SELECTION_BYTES (PID_LIMIT / 8)
 
 /* What has arrived of the next sample from one CPU. */
@@ -39,6 +41,8 @@ struct bpf {
     struct sampler_bpf *program;
     struct ring_buffer *ring;
     struct watch watch;
+    struct watch put_off;
+    bool is_put_off;
     struct perf_events clocks;
     u64 *selected_pids;
     struct pieces *pieces;
@@ -89,10 +93,26 @@ static int on_record(void *context, void *data, UNUSED size_t size)
     return 0;
 }
 
+/*
+ * Work that began just after a tick would be over before the next, and its time would count for
+ * the thread that it interrupted. So it begins at a random point of the period.
+ */
 static void on_wake_up(struct watch *watch)
 {
-    struct sampler_listener *listener = CONTAINER_OF(watch, struct bpf, watch)->listener;
-    listener->wake(listener);
+    struct bpf *bpf = CONTAINER_OF(watch, struct bpf, watch);
+    u64 period = bpf->program->bss->period;
+    if (!bpf->is_put_off && period && period <= PUT_OFF_PERIOD_MAX)
+        bpf->is_put_off = loop_set_alarm(&bpf->put_off, 1 + arc4random_uniform((u32)period)) == 0;
+    if (!bpf->is_put_off)
+        bpf->listener->wake(bpf->listener);
+}
+
+static void on_put_off(struct watch *watch)
+{
+    struct bpf *bpf = CONTAINER_OF(watch, struct bpf, put_off);
+    loop_acknowledge(watch);
+    bpf->is_put_off = false;
+    bpf->listener->wake(bpf->listener);
 }
 
 __attribute__((format(printf, 2, 0))) static int print_libbpf(enum libbpf_print_level level,
@@ -166,7 +186,7 @@ static int connect_to_program(struct bpf *bpf, const struct selection *selection
     bpf->ring = ring_buffer__new(bpf->watch.fd, on_record, bpf, nullptr);
     if (!bpf->ring)
         return or_errno(-1);
-    r = loop_watch(&bpf->watch, WATCH_WAKE_UPS);
+    r = loop_watch(&bpf->watch, WATCH_WAKE_UPS) ?: loop_watch_timer(&bpf->put_off, 0);
     return r < 0 ? r : sampler_bpf__attach(bpf->program);
 }
 
@@ -188,6 +208,7 @@ static void free_bpf(struct sampler *sampler)
     process_events_free(sampler->events);
     perf_events_close(&bpf->clocks);
     ring_buffer__free(bpf->ring);
+    close_fd(&bpf->put_off.fd);
     if (bpf->selected_pids)
         (void)munmap(bpf->selected_pids, SELECTION_BYTES);
     sampler_bpf__destroy(bpf->program);
@@ -231,6 +252,7 @@ static int open_bpf(const struct sampling *sampling, struct sampler_listener *li
     struct bpf *bpf = NEW(struct bpf);
     bpf->sampler.kind = &bpf_sampler;
     bpf->listener = listener;
+    bpf->put_off = (struct watch){-1, on_put_off};
     bpf->cpu_count = (size_t)cpu_count;
     bpf->pieces = allocate(bpf->cpu_count * sizeof(*bpf->pieces));
 

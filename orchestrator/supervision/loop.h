@@ -21,6 +21,9 @@ int loop_watch(struct watch *watch, enum watch_mode mode);
 int loop_watch_timer(struct watch *watch, u64 interval);
 int loop_set_timer(const struct watch *watch, u64 interval);
 
+/* Makes a timer fire just once. In all three, 0 means never. */
+int loop_set_alarm(const struct watch *watch, u64 delay);
+
 /* Empties a timer's or an eventfd's counter. */
 void loop_acknowledge(const struct watch *watch);
 

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <sys/timerfd.h>
 
 #include "native/base/log.h"
 #include "orchestrator/supervision/worker.h"
@@ -22,18 +21,10 @@ struct opening {
     bool subject_is_gone;
 };
 
-/* 0 disarms it. */
-static void set_timer(struct lane *lane, u64 duration)
-{
-    struct itimerspec timer = {
-        .it_value = {(time_t)(duration / SECOND), (long)(duration % SECOND)}};
-    (void)timerfd_settime(lane->timer.fd, 0, &timer, nullptr);
-}
-
 static void rest(struct lane *lane)
 {
     lane->state = LANE_RESTING;
-    set_timer(lane, 0);
+    (void)loop_set_alarm(&lane->timer, 0);
 }
 
 static void conclude(struct lane *lane, const struct report *report)
@@ -76,7 +67,7 @@ static void on_message(struct watch *watch)
         conclude(lane, &report);
     } else {
         if (report.kind == REPORT_PROGRESS)
-            set_timer(lane, UPLOADER_SILENCE_MAX);
+            (void)loop_set_alarm(&lane->timer, UPLOADER_SILENCE_MAX);
         lane->hooks->on_report(lane, &report);
     }
 }
@@ -109,7 +100,7 @@ void lane_done(struct lane *lane)
 void lane_wait(struct lane *lane, u64 duration)
 {
     lane->state = LANE_WAITING;
-    set_timer(lane, GREATER(duration, 1));
+    (void)loop_set_alarm(&lane->timer, GREATER(duration, 1));
 }
 
 void lane_back_off(struct lane *lane, u64 asked)
@@ -170,7 +161,7 @@ static int send_task(struct lane *lane, const struct opening *opening)
             return r;
     }
     if (opening->task.numbers.kind != TASK_LISTEN)
-        set_timer(lane, UPLOADER_SILENCE_MAX);
+        (void)loop_set_alarm(&lane->timer, UPLOADER_SILENCE_MAX);
     return task_send(&lane->connection.channel, &opening->task, &opening->files);
 }
 
@@ -206,7 +197,7 @@ void lane_run(struct lane *lane, const struct task *task, struct subject subject
         .subject_name = copy_setting(subject.name),
     };
     opening->files.fds[TASK_SUBJECT] = fcntl(subject.fd, F_DUPFD_CLOEXEC, 0);
-    set_timer(lane, 0);
+    (void)loop_set_alarm(&lane->timer, 0);
     lane->state = LANE_RUNNING;
     lane->opening = opening;
     workers_submit(&opening->job);
