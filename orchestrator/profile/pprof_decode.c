@@ -1,15 +1,20 @@
 #include "orchestrator/profile/pprof.h"
 
+#include <limits.h>
+#include <obstack.h>
+
 #include "native/base/text.h"
 #include "orchestrator/profile/pprof.pb-c.h"
 #include "orchestrator/profile/tables.h"
 
 /* Far above any stack that we record. */
 #define DEPTH_MAX (128 * KIB)
+#define ARENA_BLOCK_BYTES (64 * KIB)
 
 struct decoder {
     const Pprof__Profile *message;
     struct profile *profile;
+    struct frame_row *functions; /* what a function's frames share; no name until first used */
     ARRAY(u32) frames;          /* those of every location, one after another */
     ARRAY(size_t) frame_starts; /* where each location's are, and then their end */
     ARRAY(u32) stack;
@@ -33,6 +38,25 @@ static bool is_id(struct decoder *decoder, u64 id, size_t count)
     return !decoder->damaged;
 }
 
+static void decode_function(struct decoder *decoder, const Pprof__Function *function,
+                            struct frame_row *ret)
+{
+    AUTO_FREE char *name = duplicate_text(text(decoder, function->name));
+    const char *suffix = frame_kind_suffix(function->kind);
+    if (text_ends_with(name, suffix))
+        name[strlen(name) - strlen(suffix)] = '\0';
+    struct frame frame = {
+        .name = name,
+        .signature = text(decoder, function->signature),
+        .module = text(decoder, function->module),
+        .file = text(decoder, function->file),
+        .build_id = text(decoder, function->build_id),
+        .first_line = function->first_line,
+        .kind = function->kind,
+    };
+    profile_make_row(decoder->profile, &frame, ret);
+}
+
 static void decode_line(struct decoder *decoder, const Pprof__Location *location, size_t index)
 {
     const Pprof__Line *line = location->lines[index];
@@ -44,25 +68,15 @@ static void decode_line(struct decoder *decoder, const Pprof__Location *location
     if (decoder->damaged)
         return;
 
-    AUTO_FREE char *name = duplicate_text(text(decoder, function->name));
-    const char *suffix = frame_kind_suffix(function->kind);
-    if (text_ends_with(name, suffix))
-        name[strlen(name) - strlen(suffix)] = '\0';
-    struct frame frame = {
-        .name = name,
-        .signature = text(decoder, function->signature),
-        .module = text(decoder, function->module),
-        .file = text(decoder, function->file),
-        .build_id = text(decoder, function->build_id),
-        .note = text(decoder, line->note),
-        .address = location->address + line->address_difference,
-        .line = line->line,
-        .first_line = function->first_line,
-        .kind = function->kind,
-        .tier = line->tier,
-        .inlined = index + 1 < location->n_lines || line->caller_missing,
-    };
-    ARRAY_PUSH(decoder->frames, profile_add_frame(decoder->profile, &frame));
+    struct frame_row *row = &decoder->functions[line->function_id - 1];
+    if (!row->name)
+        decode_function(decoder, function, row);
+    row->note = profile_add_text(decoder->profile, text(decoder, line->note));
+    row->address = location->address + line->address_difference;
+    row->line = line->line;
+    row->tier = (u8)line->tier;
+    row->inlined = index + 1 < location->n_lines || line->caller_missing;
+    ARRAY_PUSH(decoder->frames, profile_add_row(decoder->profile, row));
 }
 
 static void decode_locations(struct decoder *decoder)
@@ -141,14 +155,27 @@ static void decode_facts(struct decoder *decoder)
     }
 }
 
-static void free_message(Pprof__Profile **message)
+/* A profile unpacks into very many small messages, which all go at once. */
+static void *arena_take(void *arena, size_t size)
 {
-    pprof__profile__free_unpacked(*message, nullptr);
+    return size <= INT_MAX / 2 ? obstack_alloc((struct obstack *)arena, (int)size) : nullptr;
+}
+
+static void arena_keep(UNUSED void *arena, UNUSED void *memory)
+{
+}
+
+static void arena_done(struct obstack *arena)
+{
+    obstack_free(arena, nullptr);
 }
 
 int pprof_decode(const u8 *bytes, size_t size, struct profile **ret)
 {
-    CLEANUP(free_message) Pprof__Profile *message = pprof__profile__unpack(nullptr, size, bytes);
+    CLEANUP(arena_done) struct obstack arena;
+    (void)obstack_specify_allocation(&arena, ARENA_BLOCK_BYTES, alignof(u64), allocate, free);
+    const Pprof__Profile *message =
+        pprof__profile__unpack(&(ProtobufCAllocator){arena_take, arena_keep, &arena}, size, bytes);
     if (!message)
         return -EBADMSG;
     if (message->format_version != PPROF_FORMAT_VERSION)
@@ -156,7 +183,8 @@ int pprof_decode(const u8 *bytes, size_t size, struct profile **ret)
 
     struct profile_times times = {message->start, message->duration, message->period};
     AUTO(profile) *profile = profile_new(&times);
-    struct decoder decoder = {.message = message, .profile = profile};
+    AUTO_FREE struct frame_row *functions = allocate(message->n_functions * sizeof(*functions));
+    struct decoder decoder = {.message = message, .profile = profile, .functions = functions};
     decode_facts(&decoder);
     decode_locations(&decoder);
     for (size_t i = 0; i < message->n_samples && !decoder.damaged; i++)

@@ -71,7 +71,7 @@ static u32 add_spelling(struct profile *profile, const struct frame_row *row)
     return add_clean_text(profile, spelling);
 }
 
-static u32 add_row(struct profile *profile, struct frame_row *row)
+u32 profile_add_row(struct profile *profile, struct frame_row *row)
 {
     /* Such a signature adds nothing, and would make pprof trim the name. */
     if (row->signature == row->name || row->signature == row->spelling)
@@ -79,24 +79,29 @@ static u32 add_row(struct profile *profile, struct frame_row *row)
     return interner_add(&profile->frames, row, sizeof(*row))->index;
 }
 
+void profile_make_row(struct profile *profile, const struct frame *frame, struct frame_row *ret)
+{
+    memset(ret, 0, sizeof(*ret));
+    ret->address = frame->address;
+    ret->name = profile_add_text(profile, frame->name && *frame->name ? frame->name : UNKNOWN_NAME);
+    ret->signature = profile_add_text(profile, frame->signature);
+    ret->module = profile_add_text(profile, frame->module);
+    ret->file = profile_add_text(profile, frame->file);
+    ret->build_id = profile_add_text(profile, frame->build_id);
+    ret->note = profile_add_text(profile, frame->note);
+    ret->line = frame->line;
+    ret->first_line = frame->first_line;
+    ret->kind = (u8)frame->kind;
+    ret->tier = (u8)frame->tier;
+    ret->inlined = frame->inlined;
+    ret->spelling = add_spelling(profile, ret);
+}
+
 u32 profile_add_frame(struct profile *profile, const struct frame *frame)
 {
     struct frame_row row;
-    memset(&row, 0, sizeof(row));
-    row.address = frame->address;
-    row.name = profile_add_text(profile, frame->name && *frame->name ? frame->name : UNKNOWN_NAME);
-    row.signature = profile_add_text(profile, frame->signature);
-    row.module = profile_add_text(profile, frame->module);
-    row.file = profile_add_text(profile, frame->file);
-    row.build_id = profile_add_text(profile, frame->build_id);
-    row.note = profile_add_text(profile, frame->note);
-    row.line = frame->line;
-    row.first_line = frame->first_line;
-    row.kind = (u8)frame->kind;
-    row.tier = (u8)frame->tier;
-    row.inlined = frame->inlined;
-    row.spelling = add_spelling(profile, &row);
-    return add_row(profile, &row);
+    profile_make_row(profile, frame, &row);
+    return profile_add_row(profile, &row);
 }
 
 u32 profile_copy_frame(struct profile *profile, const struct profile *source,
@@ -114,7 +119,7 @@ u32 profile_copy_frame(struct profile *profile, const struct profile *source,
     /* It follows the name, which the caller may have replaced. */
     u32 *spelling = &text_copies[frame->spelling];
     row.spelling = *spelling = *spelling ?: add_spelling(profile, &row);
-    return add_row(profile, &row);
+    return profile_add_row(profile, &row);
 }
 
 static bool is_reserved_label(const char *name)

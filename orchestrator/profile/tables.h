@@ -78,6 +78,9 @@ struct sample profile_sample(const struct profile *profile, u32 index);
 struct frame profile_frame(const struct profile *profile, u32 index);
 /* Cuts the text and makes it printable. NULL is the empty one. */
 u32 profile_add_text(struct profile *profile, const char *text);
+/* The two halves of profile_add_frame(), for frames that share their texts. */
+void profile_make_row(struct profile *profile, const struct frame *frame, struct frame_row *ret);
+u32 profile_add_row(struct profile *profile, struct frame_row *row);
 /* `text_copies` gives for each of the source's texts its index here, or 0 until it has one. */
 u32 profile_copy_frame(struct profile *profile, const struct profile *source,
                        const struct frame_row *frame, u32 *text_copies);

@@ -22,6 +22,11 @@ enum node_frame_type {
     NODE_LOST,    /* an interpreted function that moved before a deferred walk read it */
 };
 
+enum node_note {
+    NODE_NOTE_SCRIPT, /* its id, with the low bit set */
+    NODE_NOTE_SCRIPT_MAP,
+};
+
 /* In walk_cursor.remembered. */
 struct node_progress {
     u64 script; /* of the frame before, which is most often this frame's too */
@@ -62,6 +67,18 @@ INLINE u16 node_type_of(u64 object)
     return node_type_in(node_field(object, 0));
 }
 
+/* A script's id, with the low bit set. Just that bit for a debug info, and 0 for all else. */
+INLINE u64 node_script_id(struct walk *walk, u64 script)
+{
+    const struct node_layout *layout = walk_layout(walk);
+    u64 map = node_field(script, 0);
+    u64 type = walk_noted(walk, NODE_NOTE_SCRIPT_MAP, map) ?: node_type_in(map);
+    walk_note(walk, NODE_NOTE_SCRIPT_MAP, map, type);
+    if (type == layout->types.script)
+        return node_field(script, layout->offsets.script_id) | 1;
+    return type == layout->types.debug_info;
+}
+
 /*
  * Tells a function from any other that had or will have the address of its shared function info.
  * 0 for anything else, and for a builtin, which has no script.
@@ -79,11 +96,12 @@ ROUTINE u64 node_function_key(u64 shared)
         return 0;
     u64 script = scratch_u64(walk, at->shared_script);
     if (script != progress->script || !script) {
-        u16 type = node_type_of(script);
-        if (type != layout->types.script && type != layout->types.debug_info)
+        u64 id = walk_noted(walk, NODE_NOTE_SCRIPT, script) ?: node_script_id(walk, script);
+        if (!id)
             return 0;
+        walk_note(walk, NODE_NOTE_SCRIPT, script, id);
         progress->script = script;
-        progress->script_id = type == layout->types.script ? node_field(script, at->script_id) : 0;
+        progress->script_id = id - 1;
     }
     return hash_mix(shared, progress->script_id | scratch_u32(walk, at->shared_literal_id)) |
            1UL << 63;

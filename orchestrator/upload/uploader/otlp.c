@@ -25,7 +25,8 @@ struct encoder {
     const struct piece *piece;
     struct interner mappings, locations, functions, links, texts, attributes, stacks;
     struct locator locator;
-    struct interner modules; /* by the profile's texts; the value is the mapping, plus 1 */
+    /* By the profile's texts. The value is the row's index, plus 1. */
+    struct interner known_mappings, known_functions;
     u32 type_attributes[FRAME_KIND_COUNT];
     struct buffer scratch;
 };
@@ -94,50 +95,58 @@ static void add_attribute(struct encoder *encoder, struct label label, u32 *inde
     indexes[(*count)++] = row_index(encoder, &encoder->attributes, &row.base);
 }
 
-static u32 mapping_index(struct encoder *encoder, const struct frame *frame)
+static u32 mapping_index(struct encoder *encoder, const struct frame_row *frame)
 {
+    const u32 key[] = {frame->module, frame->build_id};
+    struct interned *known = interner_add(&encoder->known_mappings, key, sizeof(key));
+    if (known->value)
+        return (u32)known->value - 1;
+    const struct profile *profile = encoder->piece->profile;
     u32 attribute;
-    Otlp__Mapping row = {NEW_MESSAGE(mapping), .file = text_index(encoder, frame->module),
-                         .attributes = &attribute};
+    Otlp__Mapping row = {NEW_MESSAGE(mapping), .attributes = &attribute};
+    row.file = text_index(encoder, profile_text(profile, frame->module));
     /* Addresses are the binary's own. */
     row.memory_limit = row.file ? INT64_MAX : 0;
-    add_attribute(encoder, (struct label){"process.executable.build_id.gnu", frame->build_id},
-                  row.attributes, &row.n_attributes);
-    return row_index(encoder, &encoder->mappings, &row.base);
+    struct label id = {"process.executable.build_id.gnu", profile_text(profile, frame->build_id)};
+    add_attribute(encoder, id, row.attributes, &row.n_attributes);
+    known->value = row_index(encoder, &encoder->mappings, &row.base) + 1UL;
+    return (u32)known->value - 1;
 }
 
-static u32 function_index(struct encoder *encoder, const struct frame *frame)
+static u32 function_index(struct encoder *encoder, const struct frame_row *frame)
 {
-    Otlp__Function row = {NEW_MESSAGE(function), .first_line = frame->first_line};
-    row.name = text_index(encoder, frame->name);
-    row.signature = text_index(encoder, frame->signature);
-    row.file = text_index(encoder, frame->file);
-    return row_index(encoder, &encoder->functions, &row.base);
+    const u32 key[] = {frame->name, frame->signature, frame->file, frame->first_line};
+    struct interned *known = interner_add(&encoder->known_functions, key, sizeof(key));
+    if (!known->value) {
+        const struct profile *profile = encoder->piece->profile;
+        Otlp__Function row = {NEW_MESSAGE(function), .first_line = frame->first_line};
+        row.name = text_index(encoder, profile_text(profile, frame->name));
+        row.signature = text_index(encoder, profile_text(profile, frame->signature));
+        row.file = text_index(encoder, profile_text(profile, frame->file));
+        known->value = row_index(encoder, &encoder->functions, &row.base) + 1UL;
+    }
+    return (u32)known->value - 1;
 }
 
 static u32 location_index(struct locator *locator, const u32 *frames, size_t count)
 {
     struct encoder *encoder = CONTAINER_OF(locator, struct encoder, locator);
     Otlp__Line lines[FRAME_INLINED_MAX], *pointers[FRAME_INLINED_MAX];
-    struct frame frame;
+    const struct frame_row *frame;
     size_t i = 0;
     do {
-        frame = profile_frame(encoder->piece->profile, frames[i]);
-        lines[i] = (Otlp__Line){NEW_MESSAGE(line), function_index(encoder, &frame), frame.line};
+        frame = profile_frame_row(locator->profile, frames[i]);
+        lines[i] = (Otlp__Line){NEW_MESSAGE(line), function_index(encoder, frame), frame->line};
         pointers[i] = &lines[i];
     } while (++i < count);
 
-    u32 *type = &encoder->type_attributes[frame.kind];
-    const struct frame_row *host = profile_frame_row(locator->profile, frames[count - 1]);
-    struct interned *mapping =
-        interner_add(&encoder->modules, (u32[]){host->module, host->build_id}, 2 * sizeof(u32));
-    mapping->value = mapping->value ?: mapping_index(encoder, &frame) + 1UL;
-    Otlp__Location row = {NEW_MESSAGE(location),     .mapping = (u32)mapping->value - 1,
-                          .address = frame.address,  .n_lines = count,
+    u32 *type = &encoder->type_attributes[frame->kind];
+    Otlp__Location row = {NEW_MESSAGE(location),     .mapping = mapping_index(encoder, frame),
+                          .address = frame->address, .n_lines = count,
                           .lines = pointers,         .attributes = type,
                           .n_attributes = *type != 0};
     if (!*type)
-        add_attribute(encoder, (struct label){"profile.frame.type", frame_types[frame.kind]},
+        add_attribute(encoder, (struct label){"profile.frame.type", frame_types[frame->kind]},
                       row.attributes, &row.n_attributes);
     return row_index(encoder, &encoder->locations, &row.base);
 }
@@ -259,7 +268,8 @@ static size_t encode(const struct piece *piece, struct buffer *body)
     }
     free(all.items);
     locator_done(&encoder.locator);
-    interner_done(&encoder.modules);
+    interner_done(&encoder.known_mappings);
+    interner_done(&encoder.known_functions);
 
     for (size_t i = 0; i < LENGTH(tables); i++) {
         const struct interner *rows = tables[i].rows;
