@@ -15,8 +15,8 @@ struct decoder {
     const Pprof__Profile *message;
     struct profile *profile;
     struct frame_row *functions; /* what a function's frames share; no name until first used */
-    ARRAY(u32) frames;          /* those of every location, one after another */
-    ARRAY(size_t) frame_starts; /* where each location's are, and then their end */
+    ARRAY(u32) frames;           /* those of every location, one after another */
+    ARRAY(size_t) frame_starts;  /* where each location's are, and then their end */
     ARRAY(u32) stack;
     ARRAY(struct label) labels;
     u64 weight;

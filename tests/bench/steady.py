@@ -13,7 +13,7 @@ from harness import cgroup_seconds
 SETTLED_SHARE = 0.03  # of a core
 SETTLE_SECONDS_MAX = 10
 TRIES = 3
-LOOK_PAUSE = 3  # a look at memory is sampled too, and is no part of the workload
+LOOKS = 5
 COSTS = "µs a sample", "of it BPF", "% of a core", "MB", "Peak MB", "Start CPU ms"
 
 
@@ -34,8 +34,9 @@ def warm_up(profiler):
     def has_uploaded():
         return profiler.uploads and profiler.uploads[-1].at > settled - 1
 
-    profiler.memory.wait(60 + 2 * profiler.interval, has_uploaded)
-    assert has_uploaded(), f"no upload came\n{profiler.log.read_text()}"
+    while not has_uploaded():
+        assert time.time() < settled + 60 + 2 * profiler.interval, profiler.log.read_text()
+        time.sleep(0.25)
     time.sleep(max(0, profiler.uploads[-1].at + min(profiler.interval / 8, 0.5) - time.time()))
 
 
@@ -56,18 +57,20 @@ def measure(kind, workloads, targets, frequency, options):
                 return *profiler.seconds(), cgroup_seconds(targets), time.time()
 
             first = read_clocks()
-            profiler.memory.wait(options.warm_up, pause=LOOK_PAUSE)
+            profiler.memory.wait(options.warm_up)
             warm_up(profiler)
             warm = sum(profiler.seconds())
             for _ in range(TRIES):
                 before = read_clocks()
-                sizes = profiler.memory.wait(options.interval * options.intervals, pause=LOOK_PAUSE)
+                time.sleep(options.interval * options.intervals)
                 after = read_clocks()
                 span = before[-1], after[-1]
                 if profiler.count_uploads(*span) == options.intervals:
                     break
             else:
                 raise AssertionError(f"{kind.NAME} does not upload once an interval")
+            # Only now: a look at memory is sampled too, and is no part of the workload.
+            sizes = profiler.memory.wait(options.interval / 3, pause=options.interval / 3 / LOOKS)
             maps = meters.bpf_bytes(profiler.process.pid)
         user, bpf, work, _ = (b - a for a, b in zip(before, after, strict=True))
         due, found = work * frequency, profiler.stacks(*span)
