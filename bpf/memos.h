@@ -1,7 +1,7 @@
 /*
  * A cache of what is dear to work out again: unwind rules, above all. A sample runs on cold caches,
- * and a thread's outer frames are mostly those of its last sample. So memos lie in the order in
- * which they were made, and the one after the last hit is tried before the index.
+ * and a thread's outer frames are mostly those of its last sample. So the memos of a kind lie in
+ * the order in which they were made, and the one after the last hit is tried before the index.
  */
 #pragma once
 
@@ -16,46 +16,41 @@ struct memo {
     u64 value;
 };
 
-static struct memo memos[MEMOS_MAX] __attribute__((aligned(64)));
+static struct memo memos[MEMO_KIND_COUNT][MEMOS_MAX] __attribute__((aligned(64)));
 static u16 memo_index[MEMO_INDEX_SLOTS];
-static u32 memo_head;
-
-/* `kind` keeps apart the keys of different callers. */
-enum memo_kind {
-    MEMO_RULE,
-    MEMO_NAMED,
-    MEMO_RUNTIME,
-};
+static u32 memo_heads[MEMO_KIND_COUNT];
 
 INLINE u64 memo_hash(enum memo_kind kind, u32 scope, u64 key)
 {
     return hash_mix((u64)scope << 2 | kind, key);
 }
 
-INLINE u64 memo_at(u64 at, u64 hash)
+INLINE u64 memo_at(enum memo_kind kind, u64 at, u64 hash)
 {
     OPAQUE(at);
-    const volatile struct memo *memo = &memos[at % MEMOS_MAX];
+    const volatile struct memo *memo = &memos[kind][at % MEMOS_MAX];
     u64 value = memo->value;
     return (memo->check ^ value) == hash ? value : 0;
 }
 
 /* The value, or 0. */
-INLINE u64 memo_find(struct capture *capture, u64 hash)
+INLINE u64 memo_find(struct capture *capture, enum memo_kind kind, u32 scope, u64 key)
 {
-    u32 at = capture->next_memo;
-    u64 value = memo_at(at, hash);
+    u64 hash = memo_hash(kind, scope, key);
+    u32 at = capture->next_memos[kind];
+    u64 value = memo_at(kind, at, hash);
     if (!value) {
         at = memo_index[index_set(hash, MEMO_INDEX_SLOTS)];
-        value = memo_at(at, hash);
+        value = memo_at(kind, at, hash);
     }
-    capture->next_memo = at + 1;
+    capture->next_memos[kind] = at + 1;
     return value;
 }
 
-INLINE void memo_add(u64 hash, u64 value)
+INLINE void memo_add(enum memo_kind kind, u32 scope, u64 key, u64 value)
 {
-    u32 at = memo_head++ % MEMOS_MAX;
-    memos[at] = (struct memo){.check = hash ^ value, .value = value};
+    u64 hash = memo_hash(kind, scope, key);
+    u32 at = memo_heads[kind]++ % MEMOS_MAX;
+    memos[kind][at] = (struct memo){.check = hash ^ value, .value = value};
     memo_index[index_set(hash, MEMO_INDEX_SLOTS)] = (u16)at;
 }

@@ -182,14 +182,14 @@ ROUTINE u64 rule_search(u32 position, u64 address)
                    ? rule_in_chunk(range->module, address - range->start + range->file_offset)
                    : code_range_default_rule(range).bits | RULE_FOUND;
     if (rule != RULE_MISSING)
-        memo_add(memo_hash(MEMO_RULE, position, address), rule);
+        memo_add(MEMO_RULE, position, address, rule);
     return rule;
 }
 
 PRIMITIVE enum walk_status walk_find_rule(struct walk *walk, u64 address, union unwind_rule *ret)
 {
     struct capture *capture = capture_of(walk);
-    ret->bits = memo_find(capture, memo_hash(MEMO_RULE, capture->space, address))
+    ret->bits = memo_find(capture, MEMO_RULE, capture->space, address)
                     ?: rule_search(capture->space, address);
     return ret->bits == RULE_MISSING ? WALK_DEFERRED : WALK_ON;
 }
@@ -197,23 +197,23 @@ PRIMITIVE enum walk_status walk_find_rule(struct walk *walk, u64 address, union 
 PRIMITIVE u64 walk_recall(struct walk *walk, u64 key)
 {
     struct capture *capture = capture_of(walk);
-    return memo_find(capture, memo_hash(MEMO_RUNTIME, capture->space, key));
+    return memo_find(capture, MEMO_RUNTIME, capture->space, key);
 }
 
 PRIMITIVE void walk_memorise(struct walk *walk, u64 key, u64 value)
 {
-    memo_add(memo_hash(MEMO_RUNTIME, capture_of(walk)->space, key), value);
+    memo_add(MEMO_RUNTIME, capture_of(walk)->space, key, value);
 }
 
 INLINE bool is_named(struct capture *capture, u64 key)
 {
     u64 function = function_hash(capture->sample.scope, key);
-    u64 hash = memo_hash(MEMO_NAMED, store.named_epoch, function);
-    if (memo_find(capture, hash))
+    u32 epoch = store.named_epoch;
+    if (memo_find(capture, MEMO_NAMED, epoch, function))
         return true;
     if (!store_is_named(&store, function))
         return false;
-    memo_add(hash, true);
+    memo_add(MEMO_NAMED, epoch, function, true);
     return true;
 }
 

@@ -21,13 +21,21 @@ struct note {
     u64 value;
 };
 
+/* Keeps apart the keys of different callers. See memos.h. */
+enum memo_kind {
+    MEMO_RULE,
+    MEMO_NAMED,
+    MEMO_RUNTIME,
+    MEMO_KIND_COUNT,
+};
+
 /* One sample in the making. */
 struct capture {
     struct walk walk;
     struct saved_registers user;
     u32 space;
     u32 urgent;
-    u32 next_memo;
+    u32 next_memos[MEMO_KIND_COUNT];
     u64 number; /* of walks on this CPU */
     struct block blocks[WALK_RUN_COUNT];
     struct note notes[NOTES_MAX];

@@ -8,6 +8,8 @@
 
 /* The bits of a key that ruby_origin() gives, and that naming does not check. */
 #define RUBY_KEY_ORIGIN 0xffffffUL
+/* In a method's key: define_method made it, so that no file tells its name. */
+#define RUBY_KEY_MADE 2UL
 #define RUBY_PATH_END_WORDS 5
 #define RUBY_NIL_MAX 8
 
@@ -53,11 +55,13 @@ ROUTINE u64 ruby_method_key(u64 iseq)
                            scratch_u64(walk, RUBY_ENTRY_DEFINITION)) ||
         (iseq && scratch_u64(walk, at->definition_iseq) != iseq))
         return 0;
+    bool is_made = (scratch_u64(walk, 0) & RUBY_DEFINITION_MASK) == RUBY_DEFINED_BY_BLOCK;
     u64 serial = at->definition_serial
                      ? scratch_u64(walk, at->definition_serial)
                      : walk_word(walk_word(owner + at->class_extension) + at->class_serial);
     u64 key = hash_mix(hash_mix(owner, serial), scratch_u64(walk, at->definition_id));
-    return hash_mix(key, scratch_u64(walk, at->definition_iseq)) | 1;
+    key = hash_mix(key, scratch_u64(walk, at->definition_iseq)) & ~RUBY_KEY_MADE;
+    return key | is_made * RUBY_KEY_MADE | 1;
 }
 
 /* Reads an iseq's body, up to its first line, into the scratch area. */
@@ -89,11 +93,11 @@ ROUTINE u64 ruby_code_key(u64 iseq, u64 method_key)
     return key | 1;
 }
 
-/* 0 if these are not a function. Unless it is outside one, the method must have just been read. */
-INLINE u64 ruby_function_key(u32 type, u64 iseq)
+/* 0 if these are not a function. */
+INLINE u64 ruby_function_key(u32 type, u64 iseq, u64 method_key)
 {
-    u64 key = 0;
-    if (type != RUBY_OUTSIDE_METHOD && !(key = ruby_method_key(type == RUBY_METHOD ? iseq : 0)))
+    u64 key = method_key;
+    if (type != RUBY_OUTSIDE_METHOD && !key)
         return 0;
     if (type != RUBY_METHOD && type != RUBY_C_METHOD && !(key = ruby_code_key(iseq, key)))
         return 0;

@@ -109,8 +109,10 @@ static bool append_code(const struct target *target, const struct raw_frame *fra
 static bool has_its_key(const struct raw_frame *frame)
 {
     u32 type = frame->type;
-    return (type == RUBY_OUTSIDE_METHOD || ruby_read_method(frame->extra)) &&
-           ruby_function_key(type, frame->address) == (frame->key & ~RUBY_KEY_ORIGIN);
+    u64 method_key = type != RUBY_OUTSIDE_METHOD && ruby_read_method(frame->extra)
+                         ? ruby_method_key(type == RUBY_METHOD ? frame->address : 0)
+                         : 0;
+    return ruby_function_key(type, frame->address, method_key) == (frame->key & ~RUBY_KEY_ORIGIN);
 }
 
 int ruby_load_function(const struct target *target, const struct raw_frame *frame,

@@ -117,8 +117,12 @@ INLINE u64 ruby_env_word(const struct walk *walk, u32 index)
     return ruby_offsets(walk)->frame_flags ? walk->scratch[index + 1] : walk->scratch[index];
 }
 
-/* Reads the method of the environment in the scratch area. Sets the low bit if it is an outer's. */
-ROUTINE u64 ruby_find_method(void)
+/*
+ * The method of the environment in the scratch area, with the low bit set if it is an outer one's.
+ * Leaves ruby_method_key(iseq) at the start of that area. A block's method is mostly on the stack
+ * too, so keys are noted.
+ */
+ROUTINE u64 ruby_find_method(u64 iseq)
 {
     struct walk *walk = walk_current();
     if (!walk)
@@ -126,9 +130,16 @@ ROUTINE u64 ruby_find_method(void)
     for (u32 depth = 0; depth < RUBY_NESTING_MAX; depth++) {
         bool is_outermost = walk->scratch[RUBY_ENV_WORDS - 1] & RUBY_ENV_LOCAL;
         u64 outer = ruby_env_word(walk, 1) & ~3UL;
-        u64 method = ruby_read_method(ruby_env_word(walk, 0));
-        if (method)
+        u64 method = ruby_env_word(walk, 0);
+        u64 key = method ? walk_noted(walk, 0, method) : 0;
+        if (!key && (method = ruby_read_method(method))) {
+            key = ruby_method_key(iseq);
+            walk_note(walk, 0, method, key);
+        }
+        if (method) {
+            walk->scratch[0] = key;
             return method | (depth > 0);
+        }
         if (is_outermost || !ruby_read_env(walk, outer))
             break;
     }
@@ -146,16 +157,17 @@ ROUTINE u64 ruby_pc_if_within(u64 pc, u64 iseq)
     return pc - code <= scratch_u32(walk, at->body_size) * WORD_BYTES ? pc : code;
 }
 
-/* Whether the code is written in the method of this definition; for 0, in no method. */
-ROUTINE int ruby_is_written_in(u64 iseq, u64 definition)
+/* Whether the code is written in this method; for 0, in no method. */
+ROUTINE int ruby_is_written_in(u64 iseq, u64 method)
 {
     struct walk *walk = walk_current();
     if (!walk)
         return false;
     const struct ruby_offsets *at = ruby_offsets(walk);
     u64 outermost = walk_word(walk_word(iseq + RUBY_ISEQ_BODY) + at->body_local_iseq);
-    if (definition)
-        return outermost == walk_word(definition + at->definition_iseq);
+    if (method)
+        return outermost ==
+               walk_word(walk_word(method + RUBY_ENTRY_DEFINITION) + at->definition_iseq);
     return ruby_read_body(walk, outermost) && scratch_u8(walk, RUBY_BODY_TYPE) != RUBY_METHOD_CODE;
 }
 
@@ -181,17 +193,15 @@ ROUTINE int ruby_emit_frame(u32 type, u64 iseq, u64 pc, u32 may_be_half_made)
     struct walk *walk = walk_current();
     if (!walk)
         return false;
-    u64 method = ruby_find_method();
+    u64 method = ruby_find_method(type == RUBY_METHOD ? iseq : 0);
     if (type != RUBY_OUTSIDE_METHOD && (!method || method & 1))
         return false;
-    u64 definition = method ? scratch_u64(walk, RUBY_ENTRY_DEFINITION) : 0;
-    bool is_made = false; /* by define_method, so that no file tells its name */
+    u64 method_key = method ? walk->scratch[0] : 0;
+    bool is_made = type == RUBY_OUTSIDE_METHOD && method_key & RUBY_KEY_MADE;
     if (type == RUBY_OUTSIDE_METHOD) {
-        if (method) {
+        if (method)
             type = method & 1 ? RUBY_WITHIN_METHOD : RUBY_BLOCK_AS_METHOD;
-            is_made = (walk_word(definition) & RUBY_DEFINITION_MASK) == RUBY_DEFINED_BY_BLOCK;
-        }
-        if (may_be_half_made && !is_made && !ruby_is_written_in(iseq, definition))
+        if (may_be_half_made && !is_made && !ruby_is_written_in(iseq, method & ~1UL))
             return false;
     }
     struct raw_frame frame = {
@@ -200,7 +210,7 @@ ROUTINE int ruby_emit_frame(u32 type, u64 iseq, u64 pc, u32 may_be_half_made)
         .address = iseq,
         .extra = method & ~1UL,
         .position = (u32)pc,
-        .key = ruby_function_key(type, iseq),
+        .key = ruby_function_key(type, iseq, method_key),
     };
     if (!frame.key)
         return false;
