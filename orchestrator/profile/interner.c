@@ -6,15 +6,6 @@
 
 #define ADDRESS_MASK ((1UL << 48) - 1)
 #define SLOTS_MIN 16
-#define BLOCK_BYTES_MIN 256
-#define BLOCK_BYTES_MAX (64 * KIB)
-
-struct interner_block {
-    struct interner_block *previous;
-    size_t size;
-    size_t used;
-    alignas(struct interned) u8 bytes[];
-};
 
 /* The key's slot, or the empty one that it would take. */
 static u64 *slot_of(const struct interner *interner, const void *key, size_t size, u64 hash)
@@ -45,21 +36,6 @@ static void add_slots(struct interner *interner)
     }
 }
 
-static struct interned *new_entry(struct interner *interner, size_t key_size)
-{
-    size_t size = sizeof(struct interned) + key_size + -key_size % alignof(struct interned);
-    struct interner_block *block = interner->block;
-    if (!block || block->size - block->used < size) {
-        size_t room = block ? LESSER(block->size * 2, BLOCK_BYTES_MAX) : BLOCK_BYTES_MIN;
-        room = GREATER(room, size);
-        block = allocate(sizeof(*block) + room);
-        *block = (struct interner_block){.previous = interner->block, .size = room};
-        interner->block = block;
-    }
-    block->used += size;
-    return (struct interned *)(block->bytes + block->used - size);
-}
-
 struct interned *interner_find(const struct interner *interner, const void *key, size_t size)
 {
     if (!interner->slots)
@@ -77,7 +53,7 @@ struct interned *interner_add(struct interner *interner, const void *key, size_t
     if (*slot)
         return (struct interned *)(*slot & ADDRESS_MASK);
 
-    struct interned *entry = new_entry(interner, size);
+    struct interned *entry = arena_take(&interner->arena, sizeof(*entry) + size);
     entry->index = interner_count(interner);
     entry->size = (u32)size;
     memcpy(entry->key, key, size);
@@ -88,10 +64,7 @@ struct interned *interner_add(struct interner *interner, const void *key, size_t
 
 void interner_done(struct interner *interner)
 {
-    for (struct interner_block *block = interner->block, *previous; block; block = previous) {
-        previous = block->previous;
-        free(block);
-    }
+    arena_done(&interner->arena);
     free(interner->slots);
     free((void *)interner->entries.items);
     *interner = (struct interner){};

@@ -1,6 +1,7 @@
 /* Numbers distinct byte strings from 0, in the order that they first appear. */
 #pragma once
 
+#include "native/base/arena.h"
 #include "native/base/hash.h"
 
 struct interned {
@@ -14,7 +15,7 @@ struct interned {
 struct interner {
     u64 *slots;
     size_t slot_count;
-    struct interner_block *block;
+    struct arena arena;
     ARRAY(struct interned *) entries;
 };
 

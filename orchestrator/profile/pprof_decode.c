@@ -1,15 +1,11 @@
 #include "orchestrator/profile/pprof.h"
 
-#include <limits.h>
-#include <obstack.h>
-
 #include "native/base/text.h"
 #include "orchestrator/profile/pprof.pb-c.h"
 #include "orchestrator/profile/tables.h"
 
 /* Far above any stack that we record. */
 #define DEPTH_MAX (128 * KIB)
-#define ARENA_BLOCK_BYTES (64 * KIB)
 
 struct decoder {
     const Pprof__Profile *message;
@@ -156,26 +152,20 @@ static void decode_facts(struct decoder *decoder)
 }
 
 /* A profile unpacks into very many small messages, which all go at once. */
-static void *arena_take(void *arena, size_t size)
+static void *take_part(void *arena, size_t size)
 {
-    return size <= INT_MAX / 2 ? obstack_alloc((struct obstack *)arena, (int)size) : nullptr;
+    return arena_take(arena, size);
 }
 
-static void arena_keep(UNUSED void *arena, UNUSED void *memory)
+static void leave_part(UNUSED void *arena, UNUSED void *part)
 {
-}
-
-static void arena_done(struct obstack *arena)
-{
-    obstack_free(arena, nullptr);
 }
 
 int pprof_decode(const u8 *bytes, size_t size, struct profile **ret)
 {
-    CLEANUP(arena_done) struct obstack arena;
-    (void)obstack_specify_allocation(&arena, ARENA_BLOCK_BYTES, alignof(u64), allocate, free);
+    CLEANUP(arena_done) struct arena arena = {};
     const Pprof__Profile *message =
-        pprof__profile__unpack(&(ProtobufCAllocator){arena_take, arena_keep, &arena}, size, bytes);
+        pprof__profile__unpack(&(ProtobufCAllocator){take_part, leave_part, &arena}, size, bytes);
     if (!message)
         return -EBADMSG;
     if (message->format_version != PPROF_FORMAT_VERSION)
