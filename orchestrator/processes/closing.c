@@ -44,7 +44,7 @@ static void end_round(UNUSED struct job *job)
 
 static void on_closed(struct job *job)
 {
-    if (job->is_overdue) {
+    if (job->was_given_up) {
         has_news = true; /* its file system answers again */
         start_round();
     } else {

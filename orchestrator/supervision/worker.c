@@ -16,6 +16,8 @@
 #define PLACE_PATIENCE (2 * SECOND)
 /* Longer, so that a job which has waited for a place in vain can still end. */
 #define JOB_PATIENCE (3 * SECOND)
+/* For a job that keeps getting on, behind a slow server or on a starved machine. */
+#define SLOW_JOB_PATIENCE (30 * SECOND)
 
 struct place {
     enum place_kind kind; /* 0 for none */
@@ -25,8 +27,8 @@ struct place {
 struct worker {
     struct job *job;
     u64 started_at;
+    u64 progressed_at;
     struct place place;
-    u64 entered_at;
     struct worker *prev, *next;
 };
 
@@ -67,10 +69,11 @@ static const struct worker *worker_at(struct place place)
 
 static int await_place(struct place place)
 {
-    u64 asked_at = clock_now();
     for (const struct worker *other; (other = worker_at(place));) {
-        u64 deadline = LESSER(other->entered_at, asked_at) + PLACE_PATIENCE;
-        if (clock_now() >= deadline)
+        u64 deadline =
+            LESSER(other->progressed_at + PLACE_PATIENCE, self.started_at + SLOW_JOB_PATIENCE);
+        self.progressed_at = clock_now();
+        if (self.progressed_at >= deadline)
             return -ETIMEDOUT;
         struct timespec until = {(time_t)(deadline / SECOND), (long)(deadline % SECOND)};
         (void)pthread_cond_clockwait(&pool.place_is_free, &pool.lock, CLOCK_MONOTONIC, &until);
@@ -84,10 +87,9 @@ int worker_enter(enum place_kind kind, u64 id)
     (void)pthread_mutex_lock(&pool.lock);
     leave_place();
     int r = await_place(place);
-    if (r == 0) {
+    if (r == 0)
         self.place = place;
-        self.entered_at = clock_now();
-    }
+    self.progressed_at = clock_now();
     (void)pthread_mutex_unlock(&pool.lock);
     return r;
 }
@@ -99,7 +101,8 @@ static void *work(UNUSED void *argument)
     while (pool.threads <= THREADS_MAX + pool.overdue) {
         while (!pool.queued)
             (void)pthread_cond_wait(&pool.has_work, &pool.lock);
-        self = (struct worker){.job = pool.queued, .started_at = clock_now()};
+        u64 now = clock_now();
+        self = (struct worker){.job = pool.queued, .started_at = now, .progressed_at = now};
         DL_DELETE(pool.queued, self.job);
         DL_APPEND(pool.busy, &self);
         (void)pthread_mutex_unlock(&pool.lock);
@@ -163,7 +166,7 @@ int workers_start(void)
 
 void workers_submit(struct job *job)
 {
-    job->is_overdue = false;
+    job->is_overdue = job->was_given_up = false;
     (void)pthread_mutex_lock(&pool.lock);
     DL_APPEND(pool.queued, job);
     (void)add_threads(++pool.unfinished);
@@ -176,26 +179,36 @@ bool workers_are_idle(void)
     return pool.unfinished == pool.overdue;
 }
 
-static struct job *take_overdue(u64 now)
+static void replace_overdue(u64 now)
 {
-    struct job *job = nullptr;
+    const struct worker *worker;
+    DL_FOREACH(pool.busy, worker)
+        if (!worker->job->is_overdue && now > worker->started_at + JOB_PATIENCE) {
+            worker->job->is_overdue = true;
+            pool.overdue++;
+        }
+    (void)add_threads(pool.unfinished);
+}
+
+static struct job *take_stuck(u64 now)
+{
     const struct worker *worker;
     (void)pthread_mutex_lock(&pool.lock);
+    replace_overdue(now);
     DL_FOREACH(pool.busy, worker)
-        if (!worker->job->is_overdue && now > worker->started_at + JOB_PATIENCE)
-            job = worker->job;
-    if (job) {
-        job->is_overdue = true;
-        pool.overdue++;
-        (void)add_threads(pool.unfinished);
-    }
+        if (!worker->job->was_given_up && (now > worker->progressed_at + JOB_PATIENCE ||
+                                           now > worker->started_at + SLOW_JOB_PATIENCE))
+            break;
+    struct job *job = worker ? worker->job : nullptr;
+    if (job)
+        job->was_given_up = true;
     (void)pthread_mutex_unlock(&pool.lock);
     return job;
 }
 
 void workers_tick(u64 now)
 {
-    for (struct job *job; !workers_are_idle() && (job = take_overdue(now));)
+    for (struct job *job; pool.unfinished > 0 && (job = take_stuck(now));)
         if (job->give_up)
             job->give_up(job);
 }

@@ -2,7 +2,8 @@
  * Threads for what can block: anything that touches a target's files or its /proc entries.
  *
  * A tenant's file system may never answer, and nothing can call a thread back from it. So a thread
- * that is overdue is replaced, and no other follows it to the same place.
+ * that is overdue is replaced, and no other follows it to where it is stuck. One that still gets
+ * from place to place is only slow, and its job is waited for.
  */
 #pragma once
 
@@ -12,9 +13,10 @@
 struct job {
     void (*run)(struct job *job);  /* on a worker thread */
     void (*done)(struct job *job); /* afterwards, in the event loop */
-    /* Optional, in the event loop: run() is overdue, so go on without it. done() may yet come. */
+    /* Optional, in the event loop: run() is stuck, so go on without it. done() may yet come. */
     void (*give_up)(struct job *job);
     bool is_overdue;
+    bool was_given_up;
     struct job *prev, *next;
 };
 

@@ -6,6 +6,7 @@ import select
 import stat
 import struct
 import threading
+import time
 
 LOOKUP, FORGET, GETATTR, OPEN, READ, STATFS, RELEASE, FLUSH, INIT = 1, 2, 3, 14, 15, 17, 18, 25, 26
 INTERRUPT, BATCH_FORGET = 36, 42
@@ -21,6 +22,7 @@ class FuseServer:
         self.names = [None, None, *files]  # by node
         self.files = files
         self.stalls, self.held = (), []
+        self.delays = {}  # seconds, by request
         self.has_ended = False
         self.device = os.open("/dev/fuse", os.O_RDWR)
         self.thread = threading.Thread(target=self.serve)
@@ -51,6 +53,7 @@ class FuseServer:
 
     def reply(self, request):
         _, code, unique, node = HEADER.unpack_from(request)
+        time.sleep(self.delays.get(code, 0))
         answer = self.answer(code, node, request[HEADER.size :])
         error, body = (-answer, b"") if isinstance(answer, int) else (0, answer)
         os.write(self.device, struct.pack("<IiQ", 16 + len(body), error, unique) + body)

@@ -70,6 +70,23 @@ def test_libraries_on_many_stalled_mounts(host, tmp_path):
     host.stop_agent()
 
 
+def test_a_slow_server_is_waited_for(host, tmp_path):
+    loader = compile_c(tmp_path / "loader", "loader.c")
+    plugin = compile_c(tmp_path / "so", "plugin.c", "-shared", "-fPIC").read_bytes()
+    paths = [tmp_path / f"mount/{number}.so" for number in range(20)]
+    with fuse.FuseServer(host, paths[0].parent, {path.name: plugin for path in paths}) as server:
+        preload = f"LD_PRELOAD={':'.join(map(str, paths))}"
+        target = pid_of(host.start(*ON_ONE_CPU, "env", preload, loader, 600, paths[0]))
+        wait_until(lambda: cpu_seconds(target) > 0.2)
+        server.delays = {fuse.OPEN: 0.25}
+        host.start_agent(CONFIG)
+        samples = await_samples(host, "loader", "main", "use_library", "inner")
+        assert not any("[0.so]" in sample.names for sample in samples)
+        assert "does not answer" not in host.log
+        os.kill(target, signal.SIGKILL)
+        host.stop_agent()
+
+
 def test_a_server_that_stalls_in_the_middle_of_a_read(host, tmp_path):
     program = tmp_path / "mount/served"
     # The padding keeps its symbols out of what the kernel reads ahead.
