@@ -16,7 +16,7 @@
 #define RUBY_NESTING_MAX 24
 #define RUBY_ENV_WORDS 3
 #define RUBY_STACK_BYTES_USUAL MIB
-/* The ractor's running context moves even in patch releases, but stays within these bytes. */
+/* A ractor's GVL and running context move even in patch releases, but stay within these bytes. */
 #define RUBY_RACTOR_SEARCH_FROM 192
 
 struct ruby_progress {
@@ -56,9 +56,14 @@ ROUTINE int ruby_is_collecting(u64 vm, u64 ractor, u64 thread, u64 context)
         return false;
     if (!walk_read_scratch(walk, WALK_SCRATCH_BYTES, ractor + RUBY_RACTOR_SEARCH_FROM))
         return false;
-    for (u32 i = 0; i < LENGTH(walk->scratch); i++)
+    /* The GVL's holder comes first. From 3.3, a new thread takes it but leaves the context stale.
+     */
+    bool holds_gvl = false;
+    for (u32 i = 0; i < LENGTH(walk->scratch); i++) {
         if (walk->scratch[i] == context)
-            return true;
+            return holds_gvl;
+        holds_gvl |= walk->scratch[i] == thread;
+    }
     return false;
 }
 
