@@ -18,7 +18,8 @@ struct memo {
 
 static struct memo memos[MEMO_KIND_COUNT][MEMOS_MAX] __attribute__((aligned(64)));
 static u16 memo_index[MEMO_INDEX_SLOTS];
-static u32 memo_heads[MEMO_KIND_COUNT];
+/* Were it static, clang would split it up, and Linux 5.10 would refuse its BTF. */
+u32 memo_heads[MEMO_KIND_COUNT];
 
 INLINE u64 memo_hash(enum memo_kind kind, u32 scope, u64 key)
 {
