@@ -72,12 +72,13 @@ def measure(kind, workloads, targets, frequency, options):
             # Only now: a look at memory is sampled too, and is no part of the workload.
             sizes = profiler.memory.wait(options.interval / 3, pause=options.interval / 3 / LOOKS)
             maps = meters.bpf_bytes(profiler.process.pid)
+            all_work = cgroup_seconds(targets) - first[2]
         user, bpf, work, _ = (b - a for a, b in zip(before, after, strict=True))
         due, found = work * frequency, profiler.stacks(*span)
         captured = stacks.total(found) / due
         if kind is profilers.Stackweave:
             # Its windows lag the span by the upload's delay, but it saves the last one too.
-            captured = expect_complete(profiler, workloads, (after[2] - first[2]) * frequency)
+            captured = expect_complete(profiler, workloads, all_work * frequency)
         return {
             "µs a sample": (user + bpf) / due * 1e6,
             "of it BPF": bpf / due * 1e6,
