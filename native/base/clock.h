@@ -14,6 +14,11 @@ static inline u64 clock_time_of(struct timespec time)
     return (u64)time.tv_sec * SECOND + (u64)time.tv_nsec;
 }
 
+static inline struct timespec clock_timespec_of(u64 time)
+{
+    return (struct timespec){.tv_sec = (time_t)(time / SECOND), .tv_nsec = (long)(time % SECOND)};
+}
+
 static inline u64 clock_read(clockid_t clock)
 {
     struct timespec time;

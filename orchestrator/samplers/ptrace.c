@@ -254,16 +254,11 @@ static void on_tick(struct tracer *tracer)
         }
 }
 
-static struct timespec timespec_of(u64 time)
-{
-    return (struct timespec){(time_t)(time / SECOND), (long)(time % SECOND)};
-}
-
 /* Returns once a thread has stopped, at `deadline`, or at a signal. */
 static void wait_for_stop(struct tracer *tracer, u64 deadline)
 {
     /* Only a signal can end the wait. It repeats, in case the first comes just too early. */
-    struct itimerspec alarm = {timespec_of(ALARM_INTERVAL), timespec_of(deadline)};
+    struct itimerspec alarm = {clock_timespec_of(ALARM_INTERVAL), clock_timespec_of(deadline)};
     struct stopped_thread stopped;
     (void)timer_settime(tracer->timer, TIMER_ABSTIME, &alarm, nullptr);
     bool is_found = tracee_find_stopped(0, 0, &stopped);
@@ -285,7 +280,7 @@ static bool has_news(const struct tracer *tracer)
 
 static void wait_until(struct tracer *tracer, u64 deadline)
 {
-    struct timespec time = timespec_of(deadline);
+    struct timespec time = clock_timespec_of(deadline);
     while (!has_news(tracer) && clock_now() < deadline)
         if (tracer->stop_count > 0)
             wait_for_stop(tracer, deadline);

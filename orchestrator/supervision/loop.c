@@ -21,14 +21,9 @@ int loop_watch(struct watch *watch, enum watch_mode mode)
     return or_errno(epoll_ctl(epoll, EPOLL_CTL_ADD, watch->fd, &event));
 }
 
-static struct timespec timespec_of(u64 time)
-{
-    return (struct timespec){.tv_sec = (time_t)(time / SECOND), .tv_nsec = (long)(time % SECOND)};
-}
-
 static int set_timer(const struct watch *watch, u64 delay, u64 interval)
 {
-    struct itimerspec times = {timespec_of(interval), timespec_of(delay)};
+    struct itimerspec times = {clock_timespec_of(interval), clock_timespec_of(delay)};
     return or_errno(timerfd_settime(watch->fd, 0, &times, nullptr));
 }
 

@@ -75,7 +75,7 @@ static int await_place(struct place place)
         self.progressed_at = clock_now();
         if (self.progressed_at >= deadline)
             return -ETIMEDOUT;
-        struct timespec until = {(time_t)(deadline / SECOND), (long)(deadline % SECOND)};
+        struct timespec until = clock_timespec_of(deadline);
         (void)pthread_cond_clockwait(&pool.place_is_free, &pool.lock, CLOCK_MONOTONIC, &until);
     }
     return pool.overdue < OVERDUE_MAX ? 0 : -ETIMEDOUT;

@@ -56,8 +56,7 @@ ROUTINE int ruby_is_collecting(u64 vm, u64 ractor, u64 thread, u64 context)
         return false;
     if (!walk_read_scratch(walk, WALK_SCRATCH_BYTES, ractor + RUBY_RACTOR_SEARCH_FROM))
         return false;
-    /* The GVL's holder comes first. From 3.3, a new thread takes it but leaves the context stale.
-     */
+    /* The GVL's holder comes first. From 3.3, a new thread can leave the context stale. */
     bool holds_gvl = false;
     for (u32 i = 0; i < LENGTH(walk->scratch); i++) {
         if (walk->scratch[i] == context)

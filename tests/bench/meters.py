@@ -92,10 +92,10 @@ class MemoryWatch:
         self.peak = max(self.peak, held + given_back)
         return held
 
-    def wait(self, seconds, until=lambda: False, pause=0.5):
+    def wait(self, seconds, pause=0.5):
         """Returns what they held at each look."""
         end, sizes = time.monotonic() + seconds, []
-        while time.monotonic() < end and not until():
+        while time.monotonic() < end:
             sizes.append(self.look())
             time.sleep(max(0, min(end - time.monotonic(), pause)))
         return sizes
