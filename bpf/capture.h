@@ -87,12 +87,9 @@ ROUTINE int walk_user_frames(void)
     if (in_32_bit_code(&capture->user))
         return WALK_32_BIT;
 
-    LOAD_REGISTERS(cursor->registers, &capture->user);
-    cursor->pc = capture->user.ip;
+    CURSOR_LOAD(cursor, &capture->user);
     cursor->thread_pointer = BPF_CORE_READ(task, thread.fsbase);
     cursor->process = sample->thread.process.start_time + sample->thread.process.pid;
-    cursor->known = ALL_REGISTERS;
-    cursor->interrupted = true;
     __builtin_memset(cursor->remembered, 0, sizeof(cursor->remembered));
     capture->number++;
     for (u32 run = 0; run < WALK_RUN_COUNT; run++)

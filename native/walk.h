@@ -81,6 +81,15 @@ struct walk_cursor {
     u64 remembered[4]; /* a runtime's, from step to step; zero at the start of each list */
 };
 
+/* Puts a cursor where a thread was interrupted. `saved` is as for LOAD_REGISTERS(). */
+#define CURSOR_LOAD(cursor, saved)                  \
+    do {                                            \
+        LOAD_REGISTERS((cursor)->registers, saved); \
+        (cursor)->pc = INSTRUCTION_OF(saved);       \
+        (cursor)->known = ALL_REGISTERS;            \
+        (cursor)->interrupted = true;               \
+    } while (0)
+
 struct walk {
     struct walk_cursor cursor;
     u32 frame_count;

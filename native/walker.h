@@ -37,10 +37,7 @@ INLINE enum walk_status leave_signal_frame(struct walk *walk)
         walk->scratch[i] = walk_stack_word(address + i * WORD_BYTES);
     if (walk->faulted)
         return WALK_UNREADABLE;
-    LOAD_REGISTERS(walk->cursor.registers, saved);
-    walk->cursor.pc = saved->ip;
-    walk->cursor.known = ALL_REGISTERS;
-    walk->cursor.interrupted = true;
+    CURSOR_LOAD(&walk->cursor, saved);
     return WALK_ON;
 }
 

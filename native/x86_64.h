@@ -37,6 +37,18 @@ struct signal_registers {
 /* Where they lie, from the stack pointer at the signal trampoline. */
 #define SIGNAL_REGISTERS_OFFSET 40
 
+#define SYSCALL_INSTRUCTION_BYTES 2
+#define SYSCALL_UNFINISHED ((u64) - 38) /* -ENOSYS, until the kernel stores the result */
+
+/*
+ * The instruction that a thread is at. During a system call the kernel holds the next one, which
+ * after sigreturn belongs to another function.
+ */
+#define INSTRUCTION_OF(saved)                                                       \
+    ((saved)->ip - ((saved)->cx == (saved)->ip && (saved)->ax == SYSCALL_UNFINISHED \
+                        ? SYSCALL_INSTRUCTION_BYTES                                 \
+                        : 0))
+
 /* Fills registers[REGISTER_COUNT] from any struct with the kernel's names for them. */
 #define LOAD_REGISTERS(registers, saved)          \
     do {                                          \

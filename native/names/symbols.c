@@ -197,6 +197,8 @@ static void add_offset(struct batch *batch, size_t index, u64 file_offset)
     /* A handler returns to the trampoline's first byte, and no call lies before that. */
     if (is_signal_trampoline(module_span(batch->module, address + 1)))
         address++;
+    else if (is_signal_trampoline(module_span(batch->module, address - TRAMPOLINE_CALL_AT)))
+        address -= TRAMPOLINE_CALL_AT;
     struct frame frame = frame_at(batch, address);
     if (go_emit_frames(batch->module, &frame, batch->sink, index))
         return;

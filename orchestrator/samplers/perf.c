@@ -94,11 +94,8 @@ static bool add_user_stack(struct reader *reader, const struct perf_registers *r
     const u64 *room = (const void *)(registers + 1);
     const u8 *stack = (const void *)(room + 1);
     size_t size = *room ? room[1 + *room / WORD_BYTES] : 0;
-    LOAD_REGISTERS(sample->cursor.registers, registers);
-    sample->cursor.pc = registers->ip;
+    CURSOR_LOAD(&sample->cursor, registers);
     sample->cursor.thread_pointer = facts->thread_pointer;
-    sample->cursor.known = ALL_REGISTERS;
-    sample->cursor.interrupted = true;
 
     struct walk_needs needs;
     hot_blocks_of(reader->perf->inbox.hot_blocks, &facts->thread, &needs);

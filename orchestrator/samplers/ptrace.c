@@ -92,7 +92,6 @@ static void begin_sample(const struct stop *stop, const struct program *program,
         .record = {.thread = {.process = program->identity, .tid = stop->tid},
                    .heap_status = WALK_WHOLE,
                    .stack_status = program->is_32_bit ? WALK_32_BIT : WALK_DEFERRED},
-        .cursor = {.known = ALL_REGISTERS, .interrupted = true},
     };
     memcpy(ret->record.thread.process_name, program->stat.name, TASK_NAME_BYTES);
     memcpy(ret->record.thread.thread_name, stop->name, TASK_NAME_BYTES);
@@ -124,8 +123,7 @@ static bool sample_and_release(struct tracer *tracer, const struct stop *stop,
     struct taken_sample sample;
     struct walk_needs needs;
     begin_sample(stop, program, &sample);
-    LOAD_REGISTERS(sample.cursor.registers, saved);
-    sample.cursor.pc = saved->ip;
+    CURSOR_LOAD(&sample.cursor, saved);
     sample.cursor.thread_pointer = stopped->registers.thread_pointer;
     hot_blocks_of(tracer->inbox.hot_blocks, &sample.record.thread, &needs);
     snapshot_take(&tracer->snapshot, &sample, program->stat.stack_start, &needs);

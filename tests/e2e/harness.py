@@ -17,6 +17,9 @@ STACKWEAVE = ROOT / "build" / "stackweave"
 WORKLOADS = ROOT / "tests" / "workloads"
 TRUNCATED = "[truncated]"
 OWN_PID_NAMESPACE = ("unshare", "--pid", "--fork", "--mount-proc", "--kill-child")
+# The CPU time over which shares are measured. A virtual machine can crawl for 70 ms at a time, and
+# all of that is truly spent in whichever function was running: it must stay well under 3 points.
+SHARES_SECONDS = 8
 POLL_SYSCALLS = ("7", "232", "271", "281", "441")  # poll, ppoll and the epoll_waits
 client = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 

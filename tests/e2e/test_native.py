@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import WORKLOADS, record, run
+from harness import SHARES_SECONDS, WORKLOADS, record, run
 from native_programs import NO_TABLES, SHARES, compile_c, expect_run, sample
 
 BUILDS = {
@@ -34,7 +34,7 @@ def build(tmp_path_factory):
 
 @pytest.mark.parametrize("name", BUILDS)
 def test_c_shares(name, build, tmp_path):
-    profile = sample(tmp_path, build("shares.c", name), seconds=1.5)
+    profile = sample(tmp_path, build("shares.c", name), seconds=SHARES_SECONDS)
     expect_run(profile, "main", "run")
     profile.expect(lambda stack: stack.frames[0] == "_start", 98)
     profile.expect_shares(SHARES)
@@ -43,7 +43,7 @@ def test_c_shares(name, build, tmp_path):
 @pytest.mark.parametrize("compiler", ["g++", "clang++-22"])
 def test_cpp_shares(compiler, tmp_path):
     program = compile_c(tmp_path / "shares", "shares.cpp", "-std=c++23", compiler=compiler)
-    profile = sample(tmp_path, program, seconds=1.5)
+    profile = sample(tmp_path, program, seconds=SHARES_SECONDS)
     expect_run(profile, "main", "shop::run")
     profile.expect_shares({"shop::Cart<6>::work": 60, "shop::Cart<3>::work": 30, "shop::light": 10})
 
@@ -61,7 +61,7 @@ def test_rust_shares(flags, tmp_path):
         program,
         WORKLOADS / "rust/shares.rs",
     )
-    profile = sample(tmp_path, program, seconds=1.5)
+    profile = sample(tmp_path, program, seconds=SHARES_SECONDS)
     expect_run(profile, "shares::main", "shares::run")
     profile.expect_shares({"<shares::Cart>::heavy": 60, "shares::medium": 30, "shares::light": 10})
     if "-g" in flags:
@@ -109,6 +109,14 @@ def test_signal_frames(kind, seconds, name, build, tmp_path):
     profile = sample(tmp_path, build("frames.c", name), kind, seconds=seconds)
     expect_run(profile, "__restore_rt", "handler", "leaf")
     expect_run(profile, "main", kind, "interrupted")
+
+
+@pytest.mark.parametrize("name", ["gcc", "musl"])
+def test_the_return_from_a_signal(name, build, tmp_path):
+    profile = sample(tmp_path, build("frames.c", name), "signal_storm", seconds=2)
+    expect_run(profile, "main", "signal_storm")
+    returning = profile.where(lambda s: any("rt_sigreturn" in frame for frame in s.frames))
+    assert returning.share("main", "signal_storm", "__restore_rt") > 20, returning
 
 
 @pytest.mark.parametrize("name", ["gcc", "musl"])

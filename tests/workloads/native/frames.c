@@ -63,6 +63,20 @@ FRAME static void on_signal_stack(void)
     KEEP_FRAME();
 }
 
+static void return_at_once(int signal)
+{
+    (void)signal;
+}
+
+/* Spends its time in the kernel, entering and leaving the handler. */
+FRAME static void signal_storm(void)
+{
+    if (signal(SIGUSR1, return_at_once) != SIG_ERR)
+        while (cpu_seconds() < seconds)
+            for (int i = 0; i < 100; i++)
+                (void)raise(SIGUSR1);
+}
+
 /* Most of the frame's pages are never touched. */
 FRAME static void large_inner(void)
 {
@@ -169,9 +183,10 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } kinds[] = {
-        KIND(thread),     KIND(in_signal),    KIND(on_signal_stack), KIND(large),
-        KIND(huge),       KIND(variable),     KIND(realigned),       KIND(clock_calls),
-        KIND(stub_calls), KIND(system_calls), KIND(callback),        KIND(endless),
+        KIND(thread),       KIND(in_signal),    KIND(on_signal_stack), KIND(large),
+        KIND(huge),         KIND(variable),     KIND(realigned),       KIND(clock_calls),
+        KIND(stub_calls),   KIND(system_calls), KIND(callback),        KIND(endless),
+        KIND(signal_storm),
     };
     seconds = seconds_wanted(argc, argv);
     for (size_t i = 0; argc > 2 && i < sizeof(kinds) / sizeof(*kinds); i++) {
