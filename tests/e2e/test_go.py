@@ -5,7 +5,7 @@ import os
 import matrix
 import pprof
 import pytest
-from harness import STACKWEAVE, WORKLOADS, record, run
+from harness import SHARES_SECONDS, STACKWEAVE, WORKLOADS, record, run
 from native_programs import SHARES, expect_run, sample
 
 SYSTEM = matrix.System("system", "go")
@@ -51,7 +51,7 @@ def switches(go, tmp_path_factory):
 )
 def test_shares(flags, go, tmp_path):
     program = compile_go(go, tmp_path / "shares", *flags, SOURCE, cgo="-buildmode=pie" in flags)
-    profile = sample(tmp_path, program, seconds=2)
+    profile = sample(tmp_path, program, seconds=SHARES_SECONDS)
     expect_run(profile, *FROM_MAIN, "main.run", at_least=90)
     profile.under("main.run").expect_shares({f"main.{k}": share for k, share in SHARES.items()})
 

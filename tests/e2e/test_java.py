@@ -8,6 +8,7 @@ import javas
 import pytest
 from harness import (
     OWN_PID_NAMESPACE,
+    SHARES_SECONDS,
     TRUNCATED,
     WORKLOADS,
     children_of,
@@ -79,9 +80,9 @@ def check_shares(profile):
 
 
 def test_shares_and_places(java, tmp_path):
-    profile = record_java(java, tmp_path, "Shares", 2.5)
+    profile = record_java(java, tmp_path, "Shares", SHARES_SECONDS)
     check_shares(profile)
-    assert profile.under("Shares.run_[j]").total > 2200
+    assert profile.under("Shares.run_[j]").total > 0.88 * SHARES_SECONDS * 1000
 
     details = javas.details(tmp_path)
     heavy = frames_above(details, "Shares.heavy", "Burn.spin")
@@ -98,7 +99,7 @@ def test_a_process_that_is_already_running_in_a_container(java, tmp_path):
         (pid,) = wait_until(lambda: children_of(container.pid))
         javas.let_run(pid, 0.5)
         with recording(tmp_path, "-p", pid, frequency=999) as session:
-            javas.let_run(pid, 2.5)
+            javas.let_run(pid, SHARES_SECONDS)
             check_shares(session.stop())
 
 

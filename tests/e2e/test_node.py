@@ -6,7 +6,16 @@ from pathlib import Path
 import nodes
 import pprof
 import pytest
-from harness import TRUNCATED, cpu_seconds, record, recording, run, started, wait_until
+from harness import (
+    SHARES_SECONDS,
+    TRUNCATED,
+    cpu_seconds,
+    record,
+    recording,
+    run,
+    started,
+    wait_until,
+)
 from nodes import expect_sound, major_of
 from runtime_frames import js_frames
 
@@ -125,10 +134,10 @@ def check_places(profile, tier):
 
 
 def test_shares(node, tmp_path):
-    profile = record_script(node, tmp_path, nodes.FOLDER / "shares.js", 2.5)
+    profile = record_script(node, tmp_path, nodes.FOLDER / "shares.js", SHARES_SECONDS)
     expect_sound(profile)
     working = profile.under("run_[js]")
-    assert working.total > 0.9 * 2500
+    assert working.total > 0.9 * SHARES_SECONDS * 1000
     working.expect_shares({"heavy_[js]": 60, "medium_[js]": 30, "light_[js]": 10})
     working.expect(lambda stack: stack.has("_start", "node::Start", "main_[js]"))
     callers = [["main", "run", name, "spin"] for name in ("heavy", "medium", "light")]

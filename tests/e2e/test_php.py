@@ -8,7 +8,7 @@ import matrix
 import phps
 import pprof
 import pytest
-from harness import ROOT, TRUNCATED, Profile, Stack, free_port, record, run
+from harness import ROOT, SHARES_SECONDS, TRUNCATED, Profile, Stack, free_port, record, run
 from phps import DEBIAN11, DEBIAN12, DEBIAN13
 from runtime_frames import expect_named, is_sound, php_frames
 
@@ -52,7 +52,7 @@ def line_of(comment):
 
 
 def check_shares(php, folder, mode):
-    profile = record_script(php, folder, mode, phps.FOLDER / "shares.php", 2.5)
+    profile = record_script(php, folder, mode, phps.FOLDER / "shares.php", SHARES_SECONDS)
     expect_sound(profile)
     working = profile.under("run_[php]")
     assert working.total > 0.9 * profile.total
@@ -163,7 +163,9 @@ def check_pool(php, folder, mode, requests, query=""):
     )
     with phps.nginx(folder, backend, root) as port:
         url = f"http://127.0.0.1:{port}/index.php?{query}"
-        return check_site(phps.record_under_load(folder, server, backend, url, "served", 3), folder)
+        return check_site(
+            phps.record_under_load(folder, server, backend, url, "served", SHARES_SECONDS), folder
+        )
 
 
 def test_layout_matches_the_headers(php, tmp_path):
@@ -204,7 +206,7 @@ def test_apache(debian, tmp_path):
         environment = phps.write_ini(tmp_path, phps.version_of(debian), "opcache")
         server = *environment, *phps.apache(debian, tmp_path, port, 20, root)
         url = f"http://127.0.0.1:{port}/index.php"
-        profile = phps.record_under_load(tmp_path, server, port, url, "served", 3)
+        profile = phps.record_under_load(tmp_path, server, port, url, "served", SHARES_SECONDS)
     check_site(profile, tmp_path)
     requests = profile.under("index.php_[php]")
     requests.expect(lambda stack: stack.has("main", "ap_run_handler", "index.php_[php]"))

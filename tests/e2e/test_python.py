@@ -7,7 +7,7 @@ from pathlib import Path
 import pprof
 import pytest
 import pythons
-from harness import ROOT, TRUNCATED, record, run
+from harness import ROOT, SHARES_SECONDS, TRUNCATED, record, run
 from runtime_frames import MISSED, expect_named, python_frames
 
 CASES = pythons.FOLDER / "cases.py"
@@ -44,7 +44,9 @@ def test_layout_table_agrees_with_the_headers(python, tmp_path):
 
 
 def test_shares(python, tmp_path):
-    profile = record(tmp_path, "--", *pythons.command(python), SHARES, 2, frequency=999)
+    profile = record(
+        tmp_path, "--", *pythons.command(python), SHARES, SHARES_SECONDS, frequency=999
+    )
     profile.expect_whole()
     expect_named(profile, python_frames)
     profile.expect(lambda stack: stack.has("PyEval_EvalCode", "<module>_[p]", "run_[p]"), 90)

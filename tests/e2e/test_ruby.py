@@ -8,7 +8,7 @@ from itertools import pairwise
 import pprof
 import pytest
 import rubies
-from harness import ROOT, TRUNCATED, Profile, record, run
+from harness import ROOT, SHARES_SECONDS, TRUNCATED, Profile, record, run
 from rubies import (
     DEBIAN12,
     FOLDER,
@@ -91,10 +91,10 @@ def line_of(comment):
 
 def test_shares(ruby, tmp_path):
     for flags in modes_of(ruby):
-        profile = record_script(ruby, tmp_path, *flags, FOLDER / "shares.rb", 2.5)
+        profile = record_script(ruby, tmp_path, *flags, FOLDER / "shares.rb", SHARES_SECONDS)
         expect_sound(profile)
         working = under(profile, "Object#run")
-        assert working.total > 0.9 * 2.5 * 999, profile
+        assert working.total > 0.9 * SHARES_SECONDS * 999, profile
         shares = {"Object#heavy_[rb]": 60, "Object#medium_[rb]": 30, "Object#light_[rb]": 10}
         working.expect_shares(shares)
         calls = "_start", "ruby_run_node", "<main>_[rb]", "Object#main_[rb]"

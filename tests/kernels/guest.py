@@ -25,7 +25,7 @@ HERE = Path(__file__).resolve().parent
 REPOSITORY = HERE.parents[1]
 RELEASES = {"5.10": 11, "6.1": 12, "6.12": 13}
 MODULES = ("virtio_pci", "9pnet_virtio", "9p")
-KEPT_VARIABLES = ("PATH", "HOME", "LANG", "MATRIX", "TEST_CACHE")
+KEPT_VARIABLES = ("PATH", "HOME", "LANG", "CI", "MATRIX", "TEST_CACHE")
 
 
 def copy_modules(root, folder):

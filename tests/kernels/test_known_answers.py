@@ -12,12 +12,21 @@ from workload_list import DEMO, running
 # An emulated CPU is ten times slower but its timer is not. A workload gets through only a few
 # rounds, so its calls are known but its shares are not, and its layout takes seconds to find.
 SECONDS, HZ = 16, 29
-WARM_SECONDS = 3
+WARM_SECONDS = 1
 
 
 @pytest.fixture(autouse=True)
 def only_in_a_guest():
     assert "IN_GUEST" in os.environ, "run this through tests/kernels/run"
+
+
+def seconds_to_start(workload):
+    before = os.times()
+    run(*workload.command, 0, cwd=ROOT, timeout=600)
+    after = os.times()
+    return (
+        after.children_user + after.children_system - before.children_user - before.children_system
+    )
 
 
 class TestLanguages:
@@ -26,11 +35,13 @@ class TestLanguages:
     def pids(cls):
         # Or the profiler's own start, at this CPU's pace, would take up most of the recording.
         Path("/proc/sys/kernel/sched_autogroup_enabled").write_text("0")
-        # A first start reads its files from the host, which takes Node ten seconds.
         for workload in DEMO:
-            run(*workload.command, 0, cwd=ROOT, timeout=600)
+            seconds_to_start(workload)  # The first start also reads its files from the host.
+        # A JVM takes five seconds to reach its work, and longer among the others.
+        warm = [1.5 * seconds_to_start(workload) + WARM_SECONDS for workload in DEMO]
         with running(DEMO, ("nice", "-n", 19)) as processes:
-            wait_until(lambda: all(cpu_seconds(p.pid) > WARM_SECONDS for p in processes), 300, 1)
+            for process, seconds in zip(processes, warm, strict=True):
+                wait_until(lambda pid=process.pid, due=seconds: cpu_seconds(pid) > due, 300, 1)
             yield ",".join(str(process.pid) for process in processes)
 
     @pytest.mark.parametrize("sampler", ["bpf", "perf", "ptrace"])
