@@ -22,6 +22,7 @@ OWN_PID_NAMESPACE = ("unshare", "--pid", "--fork", "--mount-proc", "--kill-child
 SHARES_SECONDS = 8
 POLL_SYSCALLS = ("7", "232", "271", "281", "441")  # poll, ppoll and the epoll_waits
 client = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+port_claims = []
 
 
 @dataclass
@@ -141,8 +142,16 @@ def wait_until(test, seconds=30, interval=0.02):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """One that no other test gets, and that the kernel gives to no one while it lies unused."""
+    lowest_given = int(Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split()[0])
+    claim = socket.socket(socket.AF_UNIX)
+    port_claims.append(claim)
+    for port in range(lowest_given - 1, 1024, -1):
+        with contextlib.suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", port))
+            claim.bind(f"\0stackweave-test-port-{port}")
+            return port
+    raise AssertionError("no port is free")
 
 
 def answers(port):

@@ -1,6 +1,7 @@
 """Whole stacks on programs that were not written for these tests."""
 
 import subprocess
+import sys
 from pathlib import Path
 
 from harness import (
@@ -23,7 +24,8 @@ def record_server(name, folder, cpu_seconds=5):
     serve = (
         "env",
         f"TMPDIR={folder}",
-        "/usr/bin/python3",
+        f"PYTHONPATH={Path(__file__).parent}",
+        sys.executable,
         "-B",
         WORKLOADS / "real/serve.py",
         name,

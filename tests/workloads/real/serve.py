@@ -4,12 +4,13 @@ Prints a line once the server answers.
 """
 
 import contextlib
-import socket
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+
+from harness import answers, free_port
 
 HERE = Path(__file__).resolve().parent
 NGINX_CONFIG = """
@@ -77,14 +78,8 @@ def running(command, folder):
             process.terminate()
 
 
-def answers(port):
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
-
-
 def main(name, seconds):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         server, load = SERVERS[name](port, folder)
