@@ -50,6 +50,7 @@ def read_options():
     parser.add_argument("-w", "--warm-up", type=int, default=0, help="at least so many seconds")
     parser.add_argument("-q", "--quick", action="store_true", help="defaults of -f 99 -r 1 -i 3")
     parser.add_argument("-a", "--alone", action="store_true", help="leave out $OTEL_PROFILER")
+    parser.add_argument("-t", "--together", action="store_true", help="run the agents at once")
     parser.add_argument("--no-debug-files", action="store_true", help="hide /usr/lib/debug")
     if parser.parse_args().quick:
         parser.set_defaults(runs=1, interval=3)

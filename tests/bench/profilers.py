@@ -6,6 +6,7 @@ import itertools
 import os
 import signal
 import tempfile
+import weakref
 from pathlib import Path
 
 import meters
@@ -18,6 +19,8 @@ TRACEFS = "/sys/kernel/tracing"
 
 
 class Profiler:
+    watches = weakref.WeakSet()  # of all that are running
+
     def __init__(self, folder, cgroup, frequency, interval):
         self.folder, self.cgroup = folder, cgroup
         self.frequency, self.interval = frequency, interval
@@ -25,6 +28,7 @@ class Profiler:
         self.process = None
         self.uploads = []
         self.memory = meters.MemoryWatch(cgroup)
+        self.watches.add(self.memory)
 
     @classmethod
     @contextlib.contextmanager
@@ -61,8 +65,8 @@ class Profiler:
         return sum(start < at <= end and at - last > self.interval / 4 for last, at in pairs)
 
     def stacks(self, start=0, end=float("inf")):
-        """Those that it reported between these times, but for its own and the benchmark's."""
-        bystanders = {os.getpid(), *self.memory.pids}
+        """Those that it reported between these times, but for the agents' and the benchmark's."""
+        bystanders = {os.getpid()}.union(*(watch.pids for watch in self.watches))
         return [stack for stack in self.reported(start, end) if stack.pid not in bystanders]
 
 

@@ -49,7 +49,8 @@ def expect_complete(profiler, workloads, samples_due):
     return stacks.total(found) / samples_due
 
 
-def measure(kind, workloads, targets, frequency, options):
+def measure(kind, workloads, targets, frequency, options, meet=lambda: None):
+    meet()
     with kind.new(frequency, options.interval) as profiler:
         with profiler.running():
 
@@ -69,9 +70,11 @@ def measure(kind, workloads, targets, frequency, options):
                     break
             else:
                 raise AssertionError(f"{kind.NAME} does not upload once an interval")
+            meet()
             # Only now: a look at memory is sampled too, and is no part of the workload.
             sizes = profiler.memory.wait(options.interval / 3, pause=options.interval / 3 / LOOKS)
             maps = meters.bpf_bytes(profiler.process.pid)
+            meet()
             all_work = cgroup_seconds(targets) - first[2]
         user, bpf, work, _ = (b - a for a, b in zip(before, after, strict=True))
         due, found = work * frequency, profiler.stacks(*span)
@@ -91,13 +94,14 @@ def measure(kind, workloads, targets, frequency, options):
 
 
 def rows(names, options):
+    schedule = tables.at_once if options.together else tables.in_turns
     for name in names:
         workloads = scenarios.BY_NAME[name]
         with scenarios.running(workloads) as targets:
             kinds = profilers.chosen(options.alone or scenarios.has_nested_namespace(targets))
             for frequency in options.frequency:
                 settings = workloads, targets, frequency, options
-                runs = tables.in_turns(kinds, options.runs, measure, *settings)
+                runs = schedule(kinds, options.runs, measure, *settings)
                 yield from tables.compared({"Workload": name, "Hz": str(frequency)}, runs, COSTS)
 
 

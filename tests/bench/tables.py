@@ -1,6 +1,8 @@
 """Turns runs, each a dictionary of figures by column, into Markdown tables."""
 
 import statistics
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 
 def cell(values, spread=False):
@@ -36,6 +38,23 @@ def in_turns(kinds, run_count, measure, *arguments):
         for kind in kinds:
             runs[kind.NAME].append(measure(kind, *arguments))
     return runs
+
+
+def at_once(kinds, run_count, measure, *arguments):
+    """`measure` also gets a function with which to wait for the others."""
+
+    def run(kind):
+        try:
+            return [measure(kind, *arguments, barrier.wait) for _ in range(run_count)]
+        except threading.BrokenBarrierError:
+            return None  # The one that broke it has the error to show.
+        except BaseException:
+            barrier.abort()
+            raise
+
+    barrier = threading.Barrier(len(kinds))
+    with ThreadPoolExecutor(len(kinds)) as pool:
+        return {kind.NAME: runs for kind, runs in zip(kinds, pool.map(run, kinds), strict=True)}
 
 
 def show(rows):
