@@ -48,8 +48,9 @@ void symbol_matches_begin(struct symbol_matches *matches)
 /* With few branches, since symbols come in no order. */
 static bool is_near(const struct symbol_matches *matches, const Elf64_Sym *symbol)
 {
-    u64 from = GREATER(symbol->st_value, SYMBOL_NEAR) - SYMBOL_NEAR;
-    u64 to = symbol->st_value + symbol->st_size + SYMBOL_NEAR;
+    u64 margin = matches->looks_far || !symbol->st_size ? SYMBOL_FAR : SYMBOL_NEAR;
+    u64 from = GREATER(symbol->st_value, margin) - margin;
+    u64 to = symbol->st_value + symbol->st_size + margin;
     size_t first = matches->firsts[bucket_of(matches, from)];
     const struct addresses *addresses = &matches->addresses;
     return (addresses->items[LESSER(first, addresses->count - 1)] <= to) &
@@ -94,4 +95,15 @@ void symbol_matches_finish(struct symbol_matches *matches)
         matches->items[i - 1].next = matches->items[i - 1].next ?: matches->items[i].next;
     for (size_t i = 1; i < matches->addresses.count; i++)
         keep_better(&matches->items[i].nearest, &matches->items[i - 1].nearest);
+}
+
+bool symbol_matches_must_look_far(const struct symbol_matches *matches)
+{
+    for (size_t i = 0; !matches->looks_far && i < matches->addresses.count; i++) {
+        const struct symbol_match *match = &matches->items[i];
+        if (!match->covering.name && match->nearest.name && !match->nearest.size &&
+            matches->addresses.items[i] - match->nearest.address > SYMBOL_NEAR)
+            return true;
+    }
+    return false;
 }

@@ -20,11 +20,14 @@ struct symbol_match {
 
 #define ADDRESS_BUCKETS 1024
 /* A symbol that is further than this from an address may go unnoticed there. */
-#define SYMBOL_NEAR (64 * KIB)
+#define SYMBOL_NEAR (4 * KIB)
+/* The same for a symbol that has no size, and so may reach far. */
+#define SYMBOL_FAR (64 * KIB)
 
 struct symbol_matches {
     struct addresses addresses;
     struct symbol_match *items; /* one for each address, zeroed at first */
+    bool looks_far;             /* for every symbol */
     /* Spares each of a table's symbols a search: the first address in or after each stretch. */
     u32 bucket_bits;
     u32 firsts[ADDRESS_BUCKETS + 2];
@@ -40,3 +43,7 @@ bool symbol_matches_cover_all(const struct symbol_matches *matches);
 
 /* Call it after the last offer. */
 void symbol_matches_finish(struct symbol_matches *matches);
+
+/* Whether a symbol that went unnoticed could lie between an address and its nearest, unsized one.
+ */
+bool symbol_matches_must_look_far(const struct symbol_matches *matches);

@@ -70,6 +70,10 @@ static void read_tables(struct batch *batch, bool may_read_dwarf, struct debug_f
     batch->matches.addresses = addresses;
     batch->matches.items = allocate(addresses.count * sizeof(struct symbol_match));
     offer_symbols(batch, &batch->matches);
+    if (symbol_matches_must_look_far(&batch->matches)) {
+        batch->matches.looks_far = true;
+        offer_symbols(batch, &batch->matches);
+    }
 }
 
 /* An IFUNC's symbol is at its resolver. */

@@ -89,6 +89,26 @@ static void the_variants_of_an_ifunc_get_its_name(UNUSED void **state)
     }
 }
 
+__asm__(".pushsection .text\n"
+        ".globl unsized; unsized: .fill 20000, 1, 0x90\n"
+        "sized: ret; .type sized, @function; .size sized, 1; .fill 20000, 1, 0x90\n"
+        ".popsection\n");
+extern const char unsized[];
+
+static void a_symbol_with_no_size_reaches_to_the_next(UNUSED void **state)
+{
+    AUTO(module) *module = open_file("/proc/self/exe");
+    Dl_info found;
+    assert_true(dladdr(unsized, &found));
+    for (u64 distance = 10000; distance <= 30000; distance += 20000) {
+        u64 offset = file_offset_of(module, (u64)(unsized - (char *)found.dli_fbase) + distance);
+        struct frame_log log = {.sink = {log_frame}};
+        (void)symbols_name(module, &offset, 1, false, &(struct debug_file_opener){open_nothing},
+                           &log.sink);
+        assert_int_equal(strcmp(log.text, "0:unsized ") == 0, distance < 20000);
+    }
+}
+
 static void expect_kernel_names(const char *list, const u64 *addresses, size_t count,
                                 const char *wanted)
 {
@@ -138,6 +158,7 @@ int main(void)
         cmocka_unit_test(exports_are_found_as_the_linker_finds_them),
         cmocka_unit_test(aliases_get_their_public_name),
         cmocka_unit_test(the_variants_of_an_ifunc_get_its_name),
+        cmocka_unit_test(a_symbol_with_no_size_reaches_to_the_next),
         cmocka_unit_test(kernel_symbols_come_in_any_order),
         cmocka_unit_test(other_files_are_refused),
     };
