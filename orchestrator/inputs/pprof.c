@@ -8,8 +8,7 @@
 #include "native/base/text.h"
 #include "orchestrator/inputs/names.h"
 #include "orchestrator/inputs/readers.h"
-#include "orchestrator/profile/pprof.pb-c.h"
-#include "orchestrator/profile/tables.h"
+#include "orchestrator/profile/pprof_owners.h"
 #include "orchestrator/profile/waits.h"
 
 #define ASSUMED_PERIOD (10 * MILLISECOND)
@@ -24,7 +23,7 @@ struct pprof_reader {
     ARRAY(u32) frames;                              /* every location's, one after another */
     ARRAY(size_t) frame_starts;
     ARRAY(u32) stack;
-    ARRAY(struct label) labels;
+    struct pprof_owners owners;
     size_t column; /* of the value that is read */
     u64 unit;      /* in nanoseconds */
     enum sample_kind kind;
@@ -45,7 +44,7 @@ static void reader_done(struct pprof_reader *reader)
     ARRAY_FREE(reader->frames);
     ARRAY_FREE(reader->frame_starts);
     ARRAY_FREE(reader->stack);
-    ARRAY_FREE(reader->labels);
+    pprof_owners_done(&reader->owners);
 }
 
 static u64 next_varint(const struct buffer *bytes, size_t *at)
@@ -187,26 +186,12 @@ static int read_location(struct pprof_reader *reader, const Pprof__Location *loc
                : 0;
 }
 
-static struct sample_owner read_owner(struct pprof_reader *reader, const Pprof__Sample *sample)
-{
-    struct sample_owner owner = {};
-    reader->labels.count = 0;
-    for (size_t i = 0; i < sample->n_labels; i++) {
-        struct label label = {text(reader, sample->labels[i]->key),
-                              text(reader, sample->labels[i]->text)};
-        if (!pprof_take_own_label(&owner, label, sample->labels[i]->number))
-            ARRAY_PUSH(reader->labels, label);
-    }
-    owner.labels = reader->labels.items;
-    owner.label_count = reader->labels.count;
-    return owner;
-}
-
 static int read_sample(struct pprof_reader *reader, size_t index, u64 *whole)
 {
     const Pprof__Sample *sample = reader->message->samples[index];
-    struct sample_owner owner = read_owner(reader, sample);
-    if (sample->n_values != reader->message->n_sample_types || reader->text_missing)
+    u32 owner;
+    if (!pprof_owners_add(&reader->owners, reader->message, sample, reader->profile, &owner) ||
+        sample->n_values != reader->message->n_sample_types || reader->text_missing)
         return DAMAGED(reader, "sample %zu lacks a value or a text", index + 1);
     u64 value = sample->values[reader->column];
     if ((s64)value < 0)
@@ -238,8 +223,8 @@ static int read_sample(struct pprof_reader *reader, size_t index, u64 *whole)
         kind = marked == SAMPLE_ON_CPU ? kind : marked;
     }
     if (value > 0)
-        profile_add_sample(reader->profile, kind, &owner, reader->stack.items, reader->stack.count,
-                           value * reader->unit);
+        profile_add_sample_of(reader->profile, kind, owner, reader->stack.items,
+                              reader->stack.count, value * reader->unit);
     return 0;
 }
 

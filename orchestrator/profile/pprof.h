@@ -16,6 +16,3 @@ void pprof_encode(const struct profile *profile, enum pprof_values values, struc
 
 /* Reads back what pprof_encode() wrote. -EBADMSG is damage, -ENOTSUP another format version. */
 int pprof_decode(const u8 *bytes, size_t size, struct profile **ret);
-
-/* If the label is one that an owner has a field for, sets that and returns true. */
-bool pprof_take_own_label(struct sample_owner *owner, struct label label, u64 number);

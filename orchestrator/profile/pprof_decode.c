@@ -1,8 +1,7 @@
 #include "orchestrator/profile/pprof.h"
 
 #include "native/base/text.h"
-#include "orchestrator/profile/pprof.pb-c.h"
-#include "orchestrator/profile/tables.h"
+#include "orchestrator/profile/pprof_owners.h"
 
 /* Far above any stack that we record. */
 #define DEPTH_MAX (128 * KIB)
@@ -14,7 +13,7 @@ struct decoder {
     ARRAY(u32) frames;           /* those of every location, one after another */
     ARRAY(size_t) frame_starts;  /* where each location's are, and then their end */
     ARRAY(u32) stack;
-    ARRAY(struct label) labels;
+    struct pprof_owners owners;
     u64 weight;
     bool damaged;
 };
@@ -87,39 +86,6 @@ static void decode_locations(struct decoder *decoder)
     }
 }
 
-bool pprof_take_own_label(struct sample_owner *owner, struct label label, u64 number)
-{
-    if (strcmp(label.name, "process") == 0)
-        owner->process = label.value;
-    else if (strcmp(label.name, "thread") == 0)
-        owner->thread = label.value;
-    else if (strcmp(label.name, "pid") == 0)
-        owner->pid = (u32)number;
-    else if (strcmp(label.name, "tid") == 0)
-        owner->tid = (u32)number;
-    else
-        return false;
-    return true;
-}
-
-static struct sample_owner decode_owner(struct decoder *decoder, const Pprof__Sample *sample)
-{
-    struct sample_owner owner = {
-        .process_start = sample->process_start,
-        .exec_generation = sample->exec_generation,
-    };
-    decoder->labels.count = 0;
-    for (size_t i = 0; i < sample->n_labels; i++) {
-        const Pprof__Label *label = sample->labels[i];
-        struct label texts = {text(decoder, label->key), text(decoder, label->text)};
-        if (!pprof_take_own_label(&owner, texts, label->number))
-            ARRAY_PUSH(decoder->labels, texts);
-    }
-    owner.labels = decoder->labels.items;
-    owner.label_count = decoder->labels.count;
-    return owner;
-}
-
 static void decode_sample(struct decoder *decoder, const Pprof__Sample *sample)
 {
     decoder->damaged |= sample->n_values == 0 || sample->kind >= SAMPLE_KIND_COUNT;
@@ -132,13 +98,15 @@ static void decode_sample(struct decoder *decoder, const Pprof__Sample *sample)
             ARRAY_PUSH(decoder->stack, decoder->frames.items[at]);
         decoder->damaged |= decoder->stack.count > DEPTH_MAX;
     }
-    struct sample_owner owner = decode_owner(decoder, sample);
+    u32 owner = 0;
+    decoder->damaged |=
+        !pprof_owners_add(&decoder->owners, decoder->message, sample, decoder->profile, &owner);
     u64 weight = decoder->damaged ? 0 : sample->values[sample->n_values - 1];
     decoder->damaged |= weight > PROFILE_WEIGHT_MAX - decoder->weight;
     decoder->weight += weight;
     if (!decoder->damaged)
-        profile_add_sample(decoder->profile, sample->kind, &owner, decoder->stack.items,
-                           decoder->stack.count, weight);
+        profile_add_sample_of(decoder->profile, sample->kind, owner, decoder->stack.items,
+                              decoder->stack.count, weight);
 }
 
 static void decode_facts(struct decoder *decoder)
@@ -182,7 +150,7 @@ int pprof_decode(const u8 *bytes, size_t size, struct profile **ret)
     ARRAY_FREE(decoder.frames);
     ARRAY_FREE(decoder.frame_starts);
     ARRAY_FREE(decoder.stack);
-    ARRAY_FREE(decoder.labels);
+    pprof_owners_done(&decoder.owners);
     if (decoder.damaged)
         return -EBADMSG;
     *ret = STEAL(profile);

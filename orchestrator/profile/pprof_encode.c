@@ -14,12 +14,19 @@
 
 #define OWN_LABEL_COUNT 4
 
+struct packed_labels {
+    ProtobufCBinaryData *items;
+    size_t count;
+};
+
 struct encoder {
     const struct profile *profile;
     enum pprof_values values;
     struct buffer *bytes;
     ARRAY(char *) texts;
-    u32 *text_numbers; /* by the profile's text index; 0 until used */
+    u32 *text_numbers;            /* by the profile's text index; 0 until used */
+    struct packed_labels *labels; /* by the profile's owner index */
+    struct arena arena;
     struct interner mappings;
     struct interner functions;
     struct locator locator;
@@ -142,9 +149,9 @@ static u32 emit_location(struct locator *locator, const u32 *frames, size_t coun
     return encoder->location_count;
 }
 
-static void emit_sample(struct encoder *encoder, const struct sample *sample)
+static void pack_labels(struct encoder *encoder, const struct owner_row *owner,
+                        struct packed_labels *ret)
 {
-    const struct owner_row *owner = sample->owner;
     const ProtobufCMessage base = PROTOBUF_C_MESSAGE_INIT(&pprof__label__descriptor);
     Pprof__Label labels[OWN_LABEL_COUNT + SAMPLE_LABELS_MAX] = {
         {base, .key = PROCESS, .text = text_number(encoder, owner->process)},
@@ -157,12 +164,26 @@ static void emit_sample(struct encoder *encoder, const struct sample *sample)
         labels[OWN_LABEL_COUNT + i] =
             (Pprof__Label){base, .key = text_number(encoder, others.items[i].name),
                            .text = text_number(encoder, others.items[i].value)};
-    Pprof__Label *known_labels[LENGTH(labels)];
+    size_t count = OWN_LABEL_COUNT + others.count;
+    ret->items = arena_take(&encoder->arena, count * sizeof(*ret->items));
+    for (size_t i = 0; i < count; i++) {
+        if (!labels[i].text && !labels[i].number)
+            continue;
+        u8 *bytes = arena_take(&encoder->arena, pprof__label__get_packed_size(&labels[i]));
+        ret->items[ret->count++] =
+            (ProtobufCBinaryData){pprof__label__pack(&labels[i], bytes), bytes};
+    }
+}
+
+static void emit_sample(struct encoder *encoder, const struct sample *sample)
+{
+    const struct owner_row *owner = sample->owner;
+    struct packed_labels *labels = &encoder->labels[sample->owner_index];
+    if (!labels->items)
+        pack_labels(encoder, owner, labels);
     Pprof__Sample row = PPROF__SAMPLE__INIT;
-    row.labels = known_labels;
-    for (size_t i = 0; i < OWN_LABEL_COUNT + others.count; i++)
-        if (labels[i].text || labels[i].number)
-            known_labels[row.n_labels++] = &labels[i];
+    row.labels = labels->items;
+    row.n_labels = labels->count;
 
     u64 values[] = {profile_count(encoder->profile, sample->weight), sample->weight};
     size_t skipped = encoder->values == PPROF_TIME_ONLY;
@@ -176,7 +197,7 @@ static void emit_sample(struct encoder *encoder, const struct sample *sample)
     row.process_start = owner->process_start;
     row.exec_generation = owner->exec_generation;
     EMIT_ROW(encoder, samples, &row,
-             ROW_MAX + LABEL_MAX * others.count + VARINT_MAX * row.n_location_ids);
+             ROW_MAX + LABEL_MAX * labels->count + VARINT_MAX * row.n_location_ids);
 }
 
 /* Readers take the first mapping for the program, so it should not be a library. */
@@ -227,11 +248,14 @@ static void emit_header(struct encoder *encoder)
 void pprof_encode(const struct profile *profile, enum pprof_values values, struct buffer *bytes)
 {
     AUTO_FREE u32 *text_numbers = allocate(interner_count(&profile->texts) * sizeof(u32));
+    AUTO_FREE struct packed_labels *labels =
+        allocate(interner_count(&profile->owners) * sizeof(*labels));
     struct encoder encoder = {
         .profile = profile,
         .values = values,
         .bytes = bytes,
         .text_numbers = text_numbers,
+        .labels = labels,
         .locator = locator_new(profile, emit_location),
     };
     for (size_t i = 0; i < LENGTH(fixed_texts); i++)
@@ -246,6 +270,7 @@ void pprof_encode(const struct profile *profile, enum pprof_values values, struc
 
     ARRAY_FREE(encoder.texts);
     ARRAY_FREE(encoder.location_ids);
+    arena_done(&encoder.arena);
     interner_done(&encoder.mappings);
     interner_done(&encoder.functions);
     locator_done(&encoder.locator);

@@ -145,7 +145,7 @@ static u32 add_label_set(struct profile *profile, const struct sample_owner *own
     return count ? interner_add(&profile->label_sets, rows, count * sizeof(*rows))->index : 0;
 }
 
-static u32 add_owner(struct profile *profile, const struct sample_owner *owner)
+u32 profile_add_owner(struct profile *profile, const struct sample_owner *owner)
 {
     struct owner_row row;
     memset(&row, 0, sizeof(row));
@@ -159,9 +159,8 @@ static u32 add_owner(struct profile *profile, const struct sample_owner *owner)
     return interner_add(&profile->owners, &row, sizeof(row))->index;
 }
 
-void profile_add_sample(struct profile *profile, enum sample_kind kind,
-                        const struct sample_owner *owner, const u32 *frames, size_t depth,
-                        u64 weight)
+void profile_add_sample_of(struct profile *profile, enum sample_kind kind, u32 owner,
+                           const u32 *frames, size_t depth, u64 weight)
 {
     /* Other tools drop a sample that has no frames. */
     u32 unknown;
@@ -172,10 +171,17 @@ void profile_add_sample(struct profile *profile, enum sample_kind kind,
     }
     struct sample_row row = {
         .kind = kind,
-        .owner = add_owner(profile, owner),
+        .owner = owner,
         .stack = interner_add(&profile->stacks, frames, depth * sizeof(*frames))->index,
     };
     interner_add(&profile->samples, &row, sizeof(row))->value += weight;
+}
+
+void profile_add_sample(struct profile *profile, enum sample_kind kind,
+                        const struct sample_owner *owner, const u32 *frames, size_t depth,
+                        u64 weight)
+{
+    profile_add_sample_of(profile, kind, profile_add_owner(profile, owner), frames, depth, weight);
 }
 
 void profile_add_fact(struct profile *profile, const char *name, const char *value)
@@ -249,6 +255,7 @@ struct sample profile_sample(const struct profile *profile, u32 index)
     const struct sample_row *row = interner_key(&profile->samples, index);
     return (struct sample){
         .kind = row->kind,
+        .owner_index = row->owner,
         .owner = interner_key(&profile->owners, row->owner),
         .frames = interner_key(&profile->stacks, row->stack),
         .depth = interner_key_size(&profile->stacks, row->stack) / sizeof(u32),

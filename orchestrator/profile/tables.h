@@ -64,6 +64,7 @@ struct sample_row {
 
 struct sample {
     enum sample_kind kind;
+    u32 owner_index;
     const struct owner_row *owner;
     const u32 *frames; /* innermost first */
     size_t depth;
@@ -81,6 +82,10 @@ u32 profile_add_text(struct profile *profile, const char *text);
 /* The two halves of profile_add_frame(), for frames that share their texts. */
 void profile_make_row(struct profile *profile, const struct frame *frame, struct frame_row *ret);
 u32 profile_add_row(struct profile *profile, struct frame_row *row);
+/* The two halves of profile_add_sample(), for samples that share their owner. */
+u32 profile_add_owner(struct profile *profile, const struct sample_owner *owner);
+void profile_add_sample_of(struct profile *profile, enum sample_kind kind, u32 owner,
+                           const u32 *frames, size_t depth, u64 weight);
 /* `text_copies` gives for each of the source's texts its index here, or 0 until it has one. */
 u32 profile_copy_frame(struct profile *profile, const struct profile *source,
                        const struct frame_row *frame, u32 *text_copies);

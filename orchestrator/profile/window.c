@@ -46,6 +46,7 @@ struct conversion {
     struct profile *profile;
     u32 *copies; /* for each of the catalog's frames, its index in the profile */
     u32 *text_copies;
+    struct interner owners; /* by a stack's head; the value is the profile's index, plus 1 */
     ARRAY(u32) frames;
 };
 
@@ -78,16 +79,12 @@ static size_t list_labels(const struct window *window, const struct window_stack
     return count + 1;
 }
 
-static enum sample_kind add_sample(struct conversion *conversion, const struct interned *entry)
+static u32 owner_of(struct conversion *conversion, const struct window_stack *stack)
 {
-    const struct window_stack *stack = (const void *)entry->key;
+    struct interned *known = interner_add(&conversion->owners, stack, STACK_HEAD_BYTES);
+    if (known->value)
+        return (u32)known->value - 1;
     const struct sampled_thread *thread = &stack->thread;
-    const u32 *locations = (const void *)(entry->key + STACK_HEAD_BYTES);
-    conversion->frames.count = 0;
-    ARRAY_PUSH(conversion->frames, 0); /* room for a wait's marker */
-    for (size_t i = 0; i < (entry->size - STACK_HEAD_BYTES) / sizeof(u32); i++)
-        push_frames(conversion, locations[i]);
-
     struct label labels[SAMPLE_LABELS_MAX + 1];
     struct sample_owner owner = {
         .process = thread->process_name,
@@ -99,12 +96,26 @@ static enum sample_kind add_sample(struct conversion *conversion, const struct i
         .labels = labels,
         .label_count = list_labels(conversion->window, stack, labels),
     };
+    known->value = profile_add_owner(conversion->profile, &owner) + 1UL;
+    return (u32)known->value - 1;
+}
+
+static enum sample_kind add_sample(struct conversion *conversion, const struct interned *entry)
+{
+    const struct window_stack *stack = (const void *)entry->key;
+    const u32 *locations = (const void *)(entry->key + STACK_HEAD_BYTES);
+    conversion->frames.count = 0;
+    ARRAY_PUSH(conversion->frames, 0); /* room for a wait's marker */
+    for (size_t i = 0; i < (entry->size - STACK_HEAD_BYTES) / sizeof(u32); i++)
+        push_frames(conversion, locations[i]);
+
     u32 *frames = conversion->frames.items + 1;
     size_t depth = conversion->frames.count - 1;
     enum sample_kind kind = stack->wait
                                 ? wait_classify(conversion->profile, stack->wait, &frames, &depth)
                                 : SAMPLE_ON_CPU;
-    profile_add_sample(conversion->profile, kind, &owner, frames, depth, entry->value);
+    profile_add_sample_of(conversion->profile, kind, owner_of(conversion, stack), frames, depth,
+                          entry->value);
     return kind;
 }
 
@@ -132,6 +143,7 @@ struct profile *window_to_profile(const struct window *window, const struct cata
     }
     latencies_store(&latencies, conversion.profile);
     ARRAY_FREE(conversion.frames);
+    interner_done(&conversion.owners);
     return conversion.profile;
 }
 

@@ -48,27 +48,24 @@ static u32 copy_frame(struct profile *excerpt, const struct profile *source, u32
     return profile_copy_frame(excerpt, source, &row, text_copies);
 }
 
-struct shown_owner {
-    const struct owner_row *row;
-    struct sample_owner owner;
+static u32 copy_owner(struct profile *excerpt, const struct profile *source,
+                      const struct owner_row *row, const struct excerpt_options *options)
+{
+    if (!options->owners)
+        return profile_add_owner(excerpt, &(struct sample_owner){});
     struct label labels[SAMPLE_LABELS_MAX];
     char values[SAMPLE_LABELS_MAX][FRAME_TEXT_MAX + 1];
-};
-
-static void show_owner(struct shown_owner *shown, const struct profile *source,
-                       const struct owner_row *row, const struct excerpt_options *options)
-{
-    struct sample_owner all = profile_owner(source, row, shown->labels);
+    struct sample_owner all = profile_owner(source, row, labels);
     for (size_t i = 0; i < all.label_count; i++)
-        shown->labels[i].value = without_home(shown->labels[i].value, shown->values[i]);
-    shown->row = row;
-    shown->owner = (struct sample_owner){
+        labels[i].value = without_home(labels[i].value, values[i]);
+    struct sample_owner shown = {
         .process = all.process,
         .thread = options->threads ? all.thread : nullptr,
         .pid = options->pids ? all.pid : 0,
         .labels = all.labels,
         .label_count = all.label_count,
     };
+    return profile_add_owner(excerpt, &shown);
 }
 
 struct profile *excerpt_new(const struct profile *source, struct selection samples,
@@ -81,11 +78,11 @@ struct profile *excerpt_new(const struct profile *source, struct selection sampl
         struct label fact = profile_fact_at(source, i);
         profile_add_fact(excerpt, fact.name, fact.value);
     }
-    /* By the source's frame index: the excerpt's, plus 1. */
+    /* By the source's index: the excerpt's, plus 1. */
     AUTO_FREE u32 *copies = allocate(interner_count(&source->frames) * sizeof(u32));
     AUTO_FREE u32 *text_copies = allocate(interner_count(&source->texts) * sizeof(u32));
     AUTO_FREE u32 *stack = allocate(options->depth_max * sizeof(u32));
-    AUTO_FREE struct shown_owner *shown = NEW(struct shown_owner);
+    AUTO_FREE u32 *owner_copies = allocate(interner_count(&source->owners) * sizeof(u32));
     for (size_t i = 0; i < samples.count; i++) {
         struct sample sample = profile_sample(source, samples.items[i]);
         size_t depth = sample.depth > options->depth_max ? options->depth_max - 1 : sample.depth;
@@ -97,9 +94,9 @@ struct profile *excerpt_new(const struct profile *source, struct selection sampl
         }
         if (depth < sample.depth)
             stack[depth++] = profile_add_frame(excerpt, &truncated);
-        if (options->owners && shown->row != sample.owner)
-            show_owner(shown, source, sample.owner, options);
-        profile_add_sample(excerpt, sample.kind, &shown->owner, stack, depth, sample.weight);
+        u32 *owner = &owner_copies[sample.owner_index];
+        *owner = *owner ?: copy_owner(excerpt, source, sample.owner, options) + 1;
+        profile_add_sample_of(excerpt, sample.kind, *owner - 1, stack, depth, sample.weight);
     }
     return excerpt;
 }
