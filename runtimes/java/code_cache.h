@@ -11,6 +11,8 @@
 #define JAVA_SEGMENT_HOPS_MAX 64
 #define JAVA_FREE_SEGMENT 0xff
 #define JAVA_FRAME_BYTES_MAX (512 * KIB)
+/* The rest of a memo is how far into its blob an address is. */
+#define JAVA_MEMO_MARK 0xffffffff00000000
 #define JAVA_SCAN_WORDS 160
 /* How far the caller's stack pointer may be from ours, while arguments are moved between them. */
 #define JAVA_ARGUMENT_BYTES_MAX (16 * KIB)
@@ -73,6 +75,35 @@ ROUTINE u64 java_find_blob(u64 pc)
 INLINE bool java_is_nmethod(const struct walk *walk, const struct java_offsets *at)
 {
     return scratch_u16(walk, at->blob_header_size) == at->nmethod_size;
+}
+
+/*
+ * Reads the header of a blob into the scratch area, and yields a hash of it and of its block. The
+ * word before a blob says whether its block is in use.
+ */
+INLINE u64 java_blob_mark(struct walk *walk, const struct java_offsets *at, u64 blob)
+{
+    u64 use = walk_word(blob - WORD_BYTES);
+    if (!walk_read_scratch(walk, at->nmethod_size, blob))
+        return 0;
+    return hash_mix(java_nmethod_key(walk, at, blob), use) & JAVA_MEMO_MARK;
+}
+
+/* As java_find_blob(). A return address comes again and again, so a memo spares it the map. */
+ROUTINE u64 java_find_calling_blob(u64 pc)
+{
+    struct walk *walk = walk_current();
+    if (!walk)
+        return 0;
+    const struct java_offsets *at = &java_layout_of(walk)->offsets;
+    u64 memo = walk_recall(walk, pc);
+    u64 blob = pc - (memo & ~JAVA_MEMO_MARK);
+    if (memo & JAVA_MEMO_MARK && java_blob_mark(walk, at, blob) == (memo & JAVA_MEMO_MARK))
+        return blob;
+    blob = java_find_blob(pc);
+    if (blob && java_is_nmethod(walk, at))
+        walk_memorise(walk, pc, java_blob_mark(walk, at, blob) | (pc - blob));
+    return blob;
 }
 
 INLINE u64 java_frame_bytes(const struct walk *walk, const struct java_offsets *at)

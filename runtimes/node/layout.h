@@ -23,6 +23,7 @@ struct node_offsets {
     bool positions_start_before_entry, positions_have_flags;
     u8 frame_bytecode; /* below the frame pointer; the bytecode offset is in the next slot down */
     u8 bytecode_register;
+    bool shared_has_serial; /* after its literal id; an isolate never gives one out twice */
     bool builtins_on_heap;
     bool infers_callees; /* as the names of arrow functions that are passed to them */
     bool code_is_split;  /* into an instruction stream and a code object */

@@ -79,6 +79,20 @@ INLINE u64 node_script_id(struct walk *walk, u64 script)
     return type == layout->types.debug_info;
 }
 
+/* The same for the shared function info in the scratch area, from a memo if that can be trusted. */
+INLINE u64 node_script_id_of(struct walk *walk, u64 shared, u64 script)
+{
+    const struct node_offsets *at = &((const struct node_layout *)walk_layout(walk))->offsets;
+    if (!at->shared_has_serial)
+        return node_script_id(walk, script);
+    u64 serial = scratch_u32(walk, at->shared_literal_id + sizeof(u32));
+    u64 key = hash_mix(hash_mix(shared, script), serial);
+    u64 id = walk_recall(walk, key);
+    if (!id && (id = node_script_id(walk, script)))
+        walk_memorise(walk, key, id);
+    return id;
+}
+
 /*
  * Tells a function from any other that had or will have the address of its shared function info.
  * 0 for anything else, and for a builtin, which has no script.
@@ -91,12 +105,13 @@ ROUTINE u64 node_function_key(u64 shared)
     const struct node_layout *layout = walk_layout(walk);
     const struct node_offsets *at = &layout->offsets;
     struct node_progress *progress = (void *)walk->cursor.remembered;
-    if (!node_is_object(shared) ||
-        !walk_read_scratch(walk, at->shared_literal_id + sizeof(u32), shared - 1))
+    u64 size = at->shared_literal_id + (1 + at->shared_has_serial) * sizeof(u32);
+    if (!node_is_object(shared) || !walk_read_scratch(walk, size, shared - 1))
         return 0;
     u64 script = scratch_u64(walk, at->shared_script);
     if (script != progress->script || !script) {
-        u64 id = walk_noted(walk, NODE_NOTE_SCRIPT, script) ?: node_script_id(walk, script);
+        u64 id =
+            walk_noted(walk, NODE_NOTE_SCRIPT, script) ?: node_script_id_of(walk, shared, script);
         if (!id)
             return 0;
         walk_note(walk, NODE_NOTE_SCRIPT, script, id);
