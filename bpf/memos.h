@@ -44,7 +44,8 @@ INLINE u64 memo_find(struct capture *capture, enum memo_kind kind, u32 scope, u6
         at = memo_index[index_set(hash, MEMO_INDEX_SLOTS)];
         value = memo_at(kind, at, hash);
     }
-    capture->next_memos[kind] = at + 1;
+    if (value)
+        capture->next_memos[kind] = at + 1;
     return value;
 }
 

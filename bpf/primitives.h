@@ -87,6 +87,17 @@ ROUTINE int walk_read_in_run(u32 run, u32 size, u64 address)
     return true;
 }
 
+PRIMITIVE bool walk_hot_read_in_run(struct walk *walk, u32 run, u32 size, u64 address)
+{
+    const struct block *block = &capture_of(walk)->blocks[run];
+    u64 offset = address - block->address;
+    if (offset > STACK_BLOCK_BYTES - size || offset % WORD_BYTES)
+        return walk_read_in_run(run, size, address);
+    for (u64 i = 0; i < size / WORD_BYTES; i++)
+        walk->scratch[i] = block_word(block, offset + i * WORD_BYTES);
+    return true;
+}
+
 /* The sample's number is in the hash, so notes need no clearing. */
 INLINE u64 note_hash(const struct capture *capture, u32 kind, u64 address)
 {
@@ -194,15 +205,20 @@ PRIMITIVE enum walk_status walk_find_rule(struct walk *walk, u64 address, union 
     return ret->bits == RULE_MISSING ? WALK_DEFERRED : WALK_ON;
 }
 
+INLINE u64 while_names_last(u64 key)
+{
+    return key ^ (u64)store.named_epoch << 48;
+}
+
 PRIMITIVE u64 walk_recall(struct walk *walk, u64 key)
 {
     struct capture *capture = capture_of(walk);
-    return memo_find(capture, MEMO_RUNTIME, capture->space, key);
+    return memo_find(capture, MEMO_RUNTIME, capture->space, while_names_last(key));
 }
 
 PRIMITIVE void walk_memorise(struct walk *walk, u64 key, u64 value)
 {
-    memo_add(MEMO_RUNTIME, capture_of(walk)->space, key, value);
+    memo_add(MEMO_RUNTIME, capture_of(walk)->space, while_names_last(key), value);
 }
 
 INLINE bool is_named(struct capture *capture, u64 key)
@@ -217,15 +233,21 @@ INLINE bool is_named(struct capture *capture, u64 key)
     return true;
 }
 
-PRIMITIVE bool walk_emit(struct walk *walk, const struct raw_frame *frame)
+PRIMITIVE void walk_emit_named(struct walk *walk, const struct raw_frame *frame)
 {
     struct capture *capture = capture_of(walk);
     u64 at = capture->sample.kernel_count + (u64)walk->frame_count * RAW_FRAME_WORDS;
     OPAQUE(at);
     if (at > SAMPLE_WORDS_MAX - RAW_FRAME_WORDS)
-        return false;
+        return;
     *(struct raw_frame *)&capture->words[at] = *frame;
     walk->frame_count++;
+}
+
+PRIMITIVE bool walk_emit(struct walk *walk, const struct raw_frame *frame)
+{
+    struct capture *capture = capture_of(walk);
+    walk_emit_named(walk, frame);
     if (frame->kind != RAW_RUNTIME || is_named(capture, frame->key))
         return false;
     capture->sample.wants_names = true;

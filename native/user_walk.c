@@ -64,6 +64,16 @@ u64 walk_noted(UNUSED const struct walk *walk, UNUSED u32 kind, UNUSED u64 addre
 }
 
 /* Here the copy of a sample costs far more than a memo would save. */
+bool walk_hot_read_in_run(UNUSED struct walk *walk, u32 run, u32 size, u64 address)
+{
+    return walk_read_in_run(run, size, address);
+}
+
+void walk_emit_named(struct walk *walk, const struct raw_frame *frame)
+{
+    (void)walk_emit(walk, frame);
+}
+
 void walk_memorise(UNUSED struct walk *walk, UNUSED u64 key, UNUSED u64 value)
 {
 }

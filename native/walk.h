@@ -123,6 +123,9 @@ enum walk_run {
 };
 int walk_read_in_run(u32 run, u32 size, u64 address);
 
+/* The same with no call if the block is there. `run` and `size` must be constants. */
+PRIMITIVE bool walk_hot_read_in_run(struct walk *walk, u32 run, u32 size, u64 address);
+
 /*
  * Keeps a value for the rest of this sample, in which nothing on the stack can change. It may be
  * forgotten, and walk_noted() then yields 0. `kind`, under 4, keeps a runtime's uses apart.
@@ -132,7 +135,7 @@ PRIMITIVE u64 walk_noted(const struct walk *walk, u32 kind, u64 address);
 
 /*
  * Keeps a value for later samples of this program and its forks. It must follow from the key for
- * good. It may be forgotten at any time, and walk_recall() then yields 0.
+ * good, or be checked. It may be forgotten at any time, and walk_recall() then yields 0.
  */
 PRIMITIVE void walk_memorise(struct walk *walk, u64 key, u64 value);
 PRIMITIVE u64 walk_recall(struct walk *walk, u64 key);
@@ -148,6 +151,9 @@ PRIMITIVE const struct code_range *walk_find_range(struct walk *walk, u64 addres
  * supervisor is then woken at once.
  */
 PRIMITIVE bool walk_emit(struct walk *walk, const struct raw_frame *frame);
+
+/* For a frame that a memo knows to have a name. No memo outlasts the names of its time. */
+PRIMITIVE void walk_emit_named(struct walk *walk, const struct raw_frame *frame);
 
 /*
  * Sends up to WALK_KEEP_BYTES of memory along with the sample, for naming a function that may be

@@ -31,7 +31,7 @@ bool ruby_find_eval_code(struct module *module, struct ruby_eval_code *ret);
 bool ruby_find_thread_slot(struct module *module, struct ruby_slot_access *ret);
 
 /* A mask of 0 if the build has a collector that we do not know. */
-struct ruby_gc_flag ruby_find_gc_flag(struct module *module);
+struct ruby_collector ruby_find_collector(struct module *module);
 
 /* The offset in the VM of its list of shapes, or 0. */
 u32 ruby_find_shapes(struct module *module);

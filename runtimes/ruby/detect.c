@@ -106,7 +106,7 @@ static int ruby_attach(const struct target *target, const struct loaded_module *
 
     layout.dispatch = moved(code.dispatch, binary->bias);
     layout.text = mapping_around(target, layout.dispatch.start);
-    layout.gc = ruby_find_gc_flag(binary->module);
+    layout.gc = ruby_find_collector(binary->module);
     layout.thread = (struct ruby_thread_slot){
         .kind = slot.kind,
         .index = (u32)word_in(target, binary, slot.index_at),

@@ -18,11 +18,12 @@ struct ruby_thread_slot {
     u64 offset;
 };
 
-/* Where the VM says that it is collecting garbage. */
-struct ruby_gc_flag {
+/* Where the VM says that it is collecting garbage, and how often it has. */
+struct ruby_collector {
     u32 vm_heap;
     u32 heap_flags;
-    u32 mask; /* 0 if this build has no such flag */
+    u32 mask;        /* 0 if this build has no such flag */
+    u32 heap_counts; /* of struct ruby_gc_counts, or 0 */
 };
 
 struct ruby_layout {
@@ -31,7 +32,7 @@ struct ruby_layout {
     u64 symbol_names;              /* holds the array of each ID's name */
     u64 shapes;                    /* the list of them, in the one version that needs it */
     struct ruby_thread_slot thread;
-    struct ruby_gc_flag gc;
+    struct ruby_collector gc;
     struct ruby_offsets offsets;
 };
 

@@ -36,6 +36,13 @@ struct ruby_object {
     u64 words[3];
 };
 
+/* Part of the heap's statistics, from 3.0 on. The sum shows that a build has them so. */
+struct ruby_gc_counts {
+    u64 minor, major;
+    u64 others[5];
+    u64 all;
+};
+
 /* The VM's own objects, by their flags. */
 #define RUBY_IMEMO_MASK 0x701f
 #define RUBY_IMEMO_SVAR 0x201a
@@ -70,6 +77,7 @@ struct ruby_offsets {
     u16 body_lines, body_line_count, body_line_index, body_local_iseq;
     u16 line_size; /* without an index, an entry has its position and then its line */
 
+    u16 old_flags; /* all set in an object that only a major collection can free */
     u16 definition_iseq, definition_id, definition_serial;
 
     u16 class_extension; /* without one, the fields below are in the class itself */

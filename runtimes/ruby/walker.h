@@ -9,12 +9,13 @@
 #pragma once
 
 #include "native/walker.h"
-#include "runtimes/ruby/keys.h"
+#include "runtimes/ruby/epoch.h"
 #include "runtimes/ruby/x86_64.h"
 
 /* How far out a block's method is looked for. */
 #define RUBY_NESTING_MAX 24
 #define RUBY_ENV_WORDS 3
+#define RUBY_FRAME_BYTES_MAX 64
 #define RUBY_STACK_BYTES_USUAL MIB
 /* A ractor's GVL and running context move even in patch releases, but stay within these bytes. */
 #define RUBY_RACTOR_SEARCH_FROM 192
@@ -23,9 +24,14 @@ struct ruby_progress {
     u64 frame;
     u64 innermost;
     u64 end;
-    u32 placed; /* how many of the emitted frames are in groups that have ended */
-    u32 needs_ruby_caller;
+    u32 epoch;
+    u16 placed; /* how many of the emitted frames are in groups that have ended */
+    bool needs_ruby_caller;
 };
+
+/* The low bits of what ruby_find_method() yields. */
+#define RUBY_FOUND_OUTSIDE 1UL /* in an enclosing environment */
+#define RUBY_FOUND_KNOWN 2UL   /* along with the frame's own key */
 
 INLINE u64 ruby_thread(u64 thread_pointer, const struct ruby_thread_slot *slot)
 {
@@ -100,6 +106,7 @@ ROUTINE int ruby_start(void)
     if (ruby_is_filling_in(walk, progress->frame))
         progress->frame += at->frame_size;
 
+    progress->epoch = ruby_epoch(vm);
     if (ruby_is_collecting(vm, ractor, thread, context))
         (void)walk_emit(walk, &(struct raw_frame){.kind = RAW_RUNTIME, .type = RUBY_GC, .key = 1});
     return WALK_ON;
@@ -112,7 +119,7 @@ INLINE bool ruby_read_env(struct walk *walk, u64 env)
     u64 start = env - (RUBY_ENV_WORDS - 1) * WORD_BYTES;
     /* Unless a Proc has moved it to the heap, it lies below the frames. */
     return progress->end - env < RUBY_STACK_BYTES_USUAL
-               ? walk_read_in_run(WALK_RUN_STACK, RUBY_ENV_WORDS * WORD_BYTES, start)
+               ? walk_hot_read_in_run(walk, WALK_RUN_STACK, RUBY_ENV_WORDS * WORD_BYTES, start)
                : walk_read_scratch(walk, RUBY_ENV_WORDS * WORD_BYTES, start);
 }
 
@@ -121,12 +128,19 @@ INLINE u64 ruby_env_word(const struct walk *walk, u32 index)
     return ruby_offsets(walk)->frame_flags ? walk->scratch[index + 1] : walk->scratch[index];
 }
 
+/* `code` is from ruby_code_in_epoch(). */
+ROUTINE u64 ruby_recall_frame(u64 code, u64 found)
+{
+    struct walk *walk = walk_current();
+    return walk ? walk_recall(walk, hash_mix(code, found)) : 0;
+}
+
 /*
- * The method of the environment in the scratch area, with the low bit set if it is an outer one's.
- * Leaves ruby_method_key(iseq) at the start of that area. A block's method is mostly on the stack
- * too, so keys are noted.
+ * The method of the environment in the scratch area. Leaves ruby_method_key(iseq) at the start of
+ * that area, or else the frame's key. A block's method is mostly on the stack too, so keys are
+ * noted.
  */
-ROUTINE u64 ruby_find_method(u64 iseq)
+ROUTINE u64 ruby_find_method(u64 iseq, u64 code)
 {
     struct walk *walk = walk_current();
     if (!walk)
@@ -135,6 +149,8 @@ ROUTINE u64 ruby_find_method(u64 iseq)
         bool is_outermost = walk->scratch[RUBY_ENV_WORDS - 1] & RUBY_ENV_LOCAL;
         u64 outer = ruby_env_word(walk, 1) & ~3UL;
         u64 method = ruby_env_word(walk, 0);
+        if (method && code && (walk->scratch[0] = ruby_recall_frame(code, method | (depth > 0))))
+            return method | (depth > 0) | RUBY_FOUND_KNOWN;
         u64 key = method ? walk_noted(walk, 0, method) : 0;
         if (!key && (method = ruby_read_method(method))) {
             key = ruby_method_key(iseq);
@@ -191,36 +207,69 @@ INLINE u64 ruby_origin_of(struct walk *walk, const struct raw_frame *frame)
     return origin;
 }
 
+/* Stands for this code in this epoch. 0 if there is none. */
+INLINE u64 ruby_code_in_epoch(const struct walk *walk, u32 type, u64 iseq)
+{
+    u64 epoch = ((const struct ruby_progress *)walk->cursor.remembered)->epoch;
+    return epoch ? hash_mix(hash_mix(walk->cursor.process, epoch << 8 | type), iseq) | 1 : 0;
+}
+
+/* Takes its method's key at the start of the scratch area. */
+INLINE bool ruby_work_out_key(struct walk *walk, struct raw_frame *frame, bool is_block,
+                              bool may_be_half_made)
+{
+    u64 method_key = frame->extra ? walk->scratch[0] : 0;
+    bool is_made = is_block && method_key & RUBY_KEY_MADE;
+    if (is_block && may_be_half_made && !is_made &&
+        !ruby_is_written_in(frame->address, frame->extra))
+        return false;
+    frame->key = ruby_function_key(frame->type, frame->address, method_key);
+    if (!frame->key)
+        return false;
+    u64 origin = is_made ? walk->cursor.process : ruby_origin_of(walk, frame);
+    frame->key |= hash_mix(0, origin) & RUBY_KEY_ORIGIN;
+    return true;
+}
+
 /* Takes its environment in the scratch area. False if the frame makes no sense. */
 ROUTINE int ruby_emit_frame(u32 type, u64 iseq, u64 pc, u32 may_be_half_made)
 {
     struct walk *walk = walk_current();
     if (!walk)
         return false;
-    u64 method = ruby_find_method(type == RUBY_METHOD ? iseq : 0);
-    if (type != RUBY_OUTSIDE_METHOD && (!method || method & 1))
-        return false;
-    u64 method_key = method ? walk->scratch[0] : 0;
-    bool is_made = type == RUBY_OUTSIDE_METHOD && method_key & RUBY_KEY_MADE;
-    if (type == RUBY_OUTSIDE_METHOD) {
-        if (method)
-            type = method & 1 ? RUBY_WITHIN_METHOD : RUBY_BLOCK_AS_METHOD;
-        if (may_be_half_made && !is_made && !ruby_is_written_in(iseq, method & ~1UL))
-            return false;
+    u64 code = ruby_code_in_epoch(walk, type, iseq);
+    bool is_block = type == RUBY_OUTSIDE_METHOD;
+    /* Most frames are known methods, which this spares two calls. */
+    u64 found = ruby_env_word(walk, 0);
+    u64 known = code && !is_block ? walk_recall(walk, hash_mix(code, found)) : 0;
+    if (!known) {
+        found = ruby_find_method(type == RUBY_METHOD ? iseq : 0, code);
+        known = found & RUBY_FOUND_KNOWN ? walk->scratch[0] : 0;
     }
+    if (!is_block && (!found || found & RUBY_FOUND_OUTSIDE))
+        return false;
+    if (is_block && found)
+        type = found & RUBY_FOUND_OUTSIDE ? RUBY_WITHIN_METHOD : RUBY_BLOCK_AS_METHOD;
     struct raw_frame frame = {
         .kind = RAW_RUNTIME,
         .type = (u16)type,
         .address = iseq,
-        .extra = method & ~1UL,
+        .extra = found & ~(RUBY_FOUND_OUTSIDE | RUBY_FOUND_KNOWN),
         .position = (u32)pc,
-        .key = ruby_function_key(type, iseq, method_key),
+        .key = known,
     };
-    if (!frame.key)
+    if (!known && code && found) /* something else may have stood in for the method */
+        frame.key = ruby_recall_frame(code, found);
+    if (frame.key) {
+        walk_emit_named(walk, &frame);
+        return true;
+    }
+    if (!ruby_work_out_key(walk, &frame, is_block, may_be_half_made))
         return false;
-    u64 origin = is_made ? walk->cursor.process : ruby_origin_of(walk, &frame);
-    frame.key |= hash_mix(0, origin) & RUBY_KEY_ORIGIN;
-    (void)walk_emit(walk, &frame);
+    bool is_named = !walk_emit(walk, &frame);
+    if (is_named && code && found && ruby_is_old(walk, frame.extra) &&
+        (!iseq || ruby_is_old(walk, iseq)))
+        walk_memorise(walk, hash_mix(code, found), frame.key);
     return true;
 }
 
@@ -242,7 +291,7 @@ ROUTINE int ruby_heap_step(void)
     /* The innermost frame may be half made, and is then left out. */
     bool is_innermost = progress->frame == progress->innermost;
     int if_unsound = is_innermost ? WALK_ON : WALK_BAD_RUNTIME_FRAME;
-    if (!walk_read_in_run(WALK_RUN_FRAMES, at->frame_size, progress->frame))
+    if (!walk_hot_read_in_run(walk, WALK_RUN_FRAMES, RUBY_FRAME_BYTES_MAX, progress->frame))
         return WALK_BAD_RUNTIME_FRAME;
     progress->frame += at->frame_size;
     u64 pc = scratch_u64(walk, RUBY_FRAME_PC);
@@ -273,7 +322,7 @@ ROUTINE int ruby_heap_step(void)
     progress->needs_ruby_caller = is_innermost && iseq && !(flags & at->kinds.finish);
     if (flags & at->kinds.finish) {
         (void)walk_emit(walk, &(struct raw_frame){.kind = RAW_GROUP_END});
-        progress->placed = walk->frame_count;
+        progress->placed = (u16)walk->frame_count;
     }
     return WALK_ON;
 }

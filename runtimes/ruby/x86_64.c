@@ -160,24 +160,37 @@ bool ruby_find_thread_slot(struct module *module, struct ruby_slot_access *ret)
     return found;
 }
 
+/* The last field that rb_gc_count loads. */
+static u32 find_gc_counts(struct module *module)
+{
+    struct reader reader = {.module = module, .next = exported(module, "rb_gc_count")};
+    const u32 lead = offsetof(struct ruby_gc_counts, all);
+    u32 field = 0;
+    while (follow_next(&reader))
+        if (has_field_operand(&reader))
+            field = (u32)reader.memory->disp.value;
+    return field > lead ? field - lead : 0;
+}
+
 /* rb_during_gc loads the VM, its heap and a byte of flags, and shifts one of those down. */
-struct ruby_gc_flag ruby_find_gc_flag(struct module *module)
+struct ruby_collector ruby_find_collector(struct module *module)
 {
     struct reader reader = {.module = module, .next = exported(module, "rb_during_gc")};
-    struct ruby_gc_flag flag = {};
+    struct ruby_collector found = {};
     while (follow_next(&reader)) {
         if (reader.instruction.mnemonic == ZYDIS_MNEMONIC_CALL)
             break;
         if (has_field_operand(&reader)) {
-            flag.vm_heap = flag.heap_flags;
-            flag.heap_flags = (u32)reader.memory->disp.value;
-        } else if (reader.instruction.mnemonic == ZYDIS_MNEMONIC_SHR && flag.vm_heap &&
+            found.vm_heap = found.heap_flags;
+            found.heap_flags = (u32)reader.memory->disp.value;
+        } else if (reader.instruction.mnemonic == ZYDIS_MNEMONIC_SHR && found.vm_heap &&
                    reader.operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
-            flag.mask = 1U << reader.operands[1].imm.value.u % 32;
+            found.mask = 1U << reader.operands[1].imm.value.u % 32;
+            found.heap_counts = find_gc_counts(module);
             break;
         }
     }
-    return flag;
+    return found;
 }
 
 u32 ruby_find_shapes(struct module *module)

@@ -60,7 +60,7 @@ def runs(ruby, tmp_path_factory):
         code = f"class {name}; def work; repeat {{ spin(10_000) }}; end; end"
         (folder / f"{name}.rb").write_text(code)
     cases = ["names", "callbacks", "threads", "fibers", "switches", "garbage", "forks", "twins"]
-    cases += ["deep", "calls", "leftovers", "churn"]
+    cases += ["deep", "calls", "leftovers", "churn", "old_churn"]
     cases += ["ractors"] * (version_of(ruby) >= (3, 0))
     found = []
     for flags in modes_of(ruby):
@@ -245,6 +245,13 @@ def test_code_that_is_made_and_freed(runs):
         made = {f for f in frames if re.match(r"(Even|Odd)\d+#work", f.name)}
         assert len(made) > 3
         assert all(frame.file == frame.name.split("#")[0] + ".rb" for frame in made)
+
+
+def test_old_methods_that_are_freed(profile):
+    for own, other in (("Left", "Right"), ("Right", "Left")):
+        working = under(profile, f"Object#as_{own.lower()}", "Object#spin")
+        assert working.share(f"Old{own}#work_[rb]") > 50, working
+        assert working.share(f"Old{other}#work_[rb]") == 0, working
 
 
 def test_scripts_that_run_for_200_ms(ruby, tmp_path):

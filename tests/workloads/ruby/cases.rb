@@ -264,6 +264,31 @@ def churn
   end
 end
 
+def grow_old(name)
+  Object.const_set(name, Class.new { def work; spin(400_000); end }).name # 2.3 is lazy
+  4.times { GC.start(full_mark: false) }
+  Object.const_get(name).new.work
+  Object.send(:remove_const, name)
+end
+
+def as_left
+  grow_old(:OldLeft)
+end
+
+def as_right
+  grow_old(:OldRight)
+end
+
+# Methods that share their code, and are old before they run, take each other's addresses.
+def old_churn
+  $end += 2 * SECONDS
+  choices = Random.new(1)
+  repeat do
+    choices.rand(2).zero? ? as_left : as_right
+    GC.start
+  end
+end
+
 def load_twin(name)
   load "#{ENV.fetch("TWINS")}/#{name}.rb"
   Object.const_get(name).new.work
