@@ -18,11 +18,13 @@
 /* Weak, or the compiler would drop arguments and results that it can do without. */
 #define ROUTINE __attribute__((noinline, weak))
 #define PRIMITIVE INLINE
+#define WALK_HAS_MEMOS true
 /* Hides a value from the optimiser, so that a bound on it survives for the verifier. */
 #define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
 #else
 #define ROUTINE static inline
 #define PRIMITIVE
+#define WALK_HAS_MEMOS false
 #define OPAQUE(variable) ((void)0)
 #endif
 

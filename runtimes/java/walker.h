@@ -160,7 +160,8 @@ INLINE int java_stack_step(struct walk *walk)
         progress->callee_is_java = true;
         return java_interpreted_step();
     }
-    u64 blob = walk->cursor.interrupted ? java_find_blob(pc) : java_find_calling_blob(pc);
+    u64 blob = WALK_HAS_MEMOS && !walk->cursor.interrupted ? java_find_calling_blob(pc)
+                                                           : java_find_blob(pc);
     if (!blob)
         return WALK_BAD_RUNTIME_FRAME;
     if (!java_is_nmethod(walk, &layout->offsets))

@@ -106,7 +106,7 @@ ROUTINE int ruby_start(void)
     if (ruby_is_filling_in(walk, progress->frame))
         progress->frame += at->frame_size;
 
-    progress->epoch = ruby_epoch(vm);
+    progress->epoch = WALK_HAS_MEMOS ? ruby_epoch(vm) : 0;
     if (ruby_is_collecting(vm, ractor, thread, context))
         (void)walk_emit(walk, &(struct raw_frame){.kind = RAW_RUNTIME, .type = RUBY_GC, .key = 1});
     return WALK_ON;
