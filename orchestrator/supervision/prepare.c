@@ -16,6 +16,8 @@
 #define ATTACH_IMPATIENT_ATTEMPTS 8
 /* See ATTACHMENT_DOUBT(). */
 #define ATTACH_DOUBTS_MAX 4
+/* So that the reason is told soon, however long the runtime took to start. */
+#define ATTACH_DOUBT_DOUBLINGS_MAX 5
 #define REFUSALS_LOGGED_MAX 256
 /* After this many probes of one pass were overdue, the next opens no files. */
 #define OVERDUE_PROBES_MAX 2
@@ -170,7 +172,9 @@ static void on_attached(struct request *request, struct message *reply)
     } else if (is_sound
                    ? is_worth_asking_again(process, reply->result)
                    : process->helper_crashes < CRASHES_MAX && preparation->supervisor->sampler) {
-        u32 doublings = LESSER(process->attach_attempts, ATTACH_DOUBLINGS_MAX);
+        u32 doublings = LESSER(process->attach_attempts, reply->result == -EINPROGRESS
+                                                             ? ATTACH_DOUBT_DOUBLINGS_MAX
+                                                             : ATTACH_DOUBLINGS_MAX);
         bool was_early = clock_now() < was_due_at;
         process->attach_again_at =
             was_early ? was_due_at : clock_now() + (ATTACH_DELAY_FIRST << doublings);

@@ -256,7 +256,7 @@ def test_an_unreadable_version_gets_native_stacks_and_one_line(tmp_path, old, ne
     shutil.copy(DEBIAN.prefix / "lib/server/classes.jsa", tmp_path)
     script = 'mount -n --bind "$0" "$1" && shift && "$@" && "$@"'
     swapped = "unshare", "--mount", "sh", "-c", script, tmp_path, DEBIAN.prefix / "lib/server"
-    profile = record(tmp_path, "--", *swapped, *javas.command(DEBIAN, "Garbage", 0.3)).of("java")
+    profile = record(tmp_path, "--", *swapped, *javas.command(DEBIAN, "Garbage", 1.5)).of("java")
     profile.expect(lambda stack: not java_frames(stack), 100)
     threads_running(profile, "CompileBroker::|G1ParScan").expect_whole()
     (line,) = [line for line in profile.log.splitlines() if "only native frames" in line]
