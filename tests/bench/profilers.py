@@ -16,11 +16,10 @@ import stacks
 from harness import STACKWEAVE, cgroup_seconds, inside, own_cgroup, run, started, wait_until
 
 TRACEFS = "/sys/kernel/tracing"
+watches = weakref.WeakSet()  # of all profilers that are running
 
 
 class Profiler:
-    watches = weakref.WeakSet()  # of all that are running
-
     def __init__(self, folder, cgroup, frequency, interval):
         self.folder, self.cgroup = folder, cgroup
         self.frequency, self.interval = frequency, interval
@@ -28,7 +27,7 @@ class Profiler:
         self.process = None
         self.uploads = []
         self.memory = meters.MemoryWatch(cgroup)
-        self.watches.add(self.memory)
+        watches.add(self.memory)
 
     @classmethod
     @contextlib.contextmanager
@@ -66,7 +65,7 @@ class Profiler:
 
     def stacks(self, start=0, end=float("inf")):
         """Those that it reported between these times, but for the agents' and the benchmark's."""
-        bystanders = {os.getpid()}.union(*(watch.pids for watch in self.watches))
+        bystanders = {os.getpid()}.union(*(watch.pids for watch in watches))
         return [stack for stack in self.reported(start, end) if stack.pid not in bystanders]
 
 

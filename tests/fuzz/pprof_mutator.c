@@ -14,14 +14,26 @@ static void mutate_text(char **text)
     *text = changed;
 }
 
+static void mutate_bytes(ProtobufCBinaryData *bytes)
+{
+    if (bytes->len > 0)
+        bytes->len = LLVMFuzzerMutate(bytes->data, bytes->len, bytes->len);
+}
+
+static size_t size_of(ProtobufCType type)
+{
+    if (type == PROTOBUF_C_TYPE_BYTES)
+        return sizeof(ProtobufCBinaryData);
+    return type == PROTOBUF_C_TYPE_UINT32 || type == PROTOBUF_C_TYPE_BOOL ? sizeof(u32)
+                                                                          : sizeof(u64);
+}
+
 /* Returns a message within this one, if that is where the choice fell. */
 static ProtobufCMessage *mutate_field(ProtobufCMessage *message, u64 *state)
 {
     const ProtobufCFieldDescriptor *field =
         &message->descriptor->fields[fuzz_any(state) % message->descriptor->n_fields];
-    size_t size = field->type == PROTOBUF_C_TYPE_UINT32 || field->type == PROTOBUF_C_TYPE_BOOL
-                      ? sizeof(u32)
-                      : sizeof(u64);
+    size_t size = size_of(field->type);
     u8 *value = (u8 *)message + field->offset;
     if (field->label == PROTOBUF_C_LABEL_REPEATED) {
         size_t count = *(size_t *)((u8 *)message + field->quantifier_offset);
@@ -34,6 +46,8 @@ static ProtobufCMessage *mutate_field(ProtobufCMessage *message, u64 *state)
     u64 number = fuzz_any(state) % 2 ? fuzz_telling(state) : fuzz_any(state) % 16;
     if (field->type == PROTOBUF_C_TYPE_STRING)
         mutate_text((char **)value);
+    else if (field->type == PROTOBUF_C_TYPE_BYTES)
+        mutate_bytes((ProtobufCBinaryData *)value);
     else
         memcpy(value, &number, size);
     return nullptr;
