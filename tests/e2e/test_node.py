@@ -91,7 +91,7 @@ def check_calls(node, profile):
     profile.under("toJSON_[js]").expect(lambda stack: stack.has(*order), 100)
     order = "caseAddon_[js]", "addon_work", "napi_call_function", "calledBack_[js]"
     profile.under("calledBack_[js]").expect(lambda stack: stack.has(*order), 100)
-    assert of_case(profile, "Addon").share("addon_work", "addon_burn") > 1
+    assert of_case(profile, "Addon").share("addon_work", "addon_burn") > 10
     patterns = {r"RegExp:[a-j]+\dx", *["RegExp"] * (major_of(node) < 12)}
     of_case(profile, "Pattern").expect(lambda stack: js_frames(stack)[-1] in patterns, 80)
     order = "caseWasm_[js]", "[generated code]", "imported_[js]", "spin_[js]"

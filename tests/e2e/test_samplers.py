@@ -58,11 +58,12 @@ def test_every_language_with_more_busy_threads_than_cpus(tmp_path, sampler):
 
 
 @both
+@pytest.mark.alone
 @pytest.mark.parametrize(("name", "ending"), [("python", "py"), ("ruby", "rb"), ("php", "php")])
 def test_frames_that_change_all_the_time_are_not_torn(tmp_path, sampler, name, ending):
     """Run alone, so that the interpreter would have a CPU to go on with while it is read."""
     workload = workload_named(name)
-    command = (*workload.command[:-1], WORKLOADS / f"samplers/calls.{ending}", 1.2)
+    command = (*workload.command[:-1], WORKLOADS / f"samplers/calls.{ending}", 4)
     profile = record(tmp_path, "--sampler", sampler, "--", *command, frequency=1999)
     spell = spelling_of(workload)
     chains = [("run", f"{side}_1", f"{side}_2", f"{side}_3") for side in ("left", "right")]

@@ -1,5 +1,6 @@
-/* An addon whose work(callback) burns CPU time itself, and then calls back. */
+/* An addon whose work(callback) calls back, and then burns about as much CPU time itself. */
 #include <stddef.h>
+#include <stdlib.h>
 
 /* Node-API is the same in every version, so these few lines spare us each one's headers. */
 typedef void *callback(void *env, void *info);
@@ -8,21 +9,26 @@ int napi_set_named_property(void *env, void *object, const char *name, void *val
 int napi_get_cb_info(void *env, void *info, size_t *count, void **arguments, void **self, void **);
 int napi_call_function(void *env, void *self, void *function, size_t count, void **, void **ret);
 
-static volatile unsigned long sink;
+/* A longer callback was preempted. */
+#define TICKS_MAX 5000000
 
-__attribute__((noinline)) static void addon_burn(void)
+/* The length varies, so that rounds cannot fall into step with the sampling clock. */
+__attribute__((noipa)) static void addon_burn(unsigned long ticks)
 {
-    for (int i = 0; i < 20000; i++)
-        sink += sink % 7;
+    ticks = ticks < TICKS_MAX ? ticks : TICKS_MAX;
+    unsigned long end = __builtin_ia32_rdtsc() + ticks / 2 + (unsigned long)rand() % (ticks + 1);
+    while (__builtin_ia32_rdtsc() < end)
+        continue;
 }
 
 static void *addon_work(void *env, void *info)
 {
     size_t count = 1;
     void *function, *self, *result = NULL;
-    addon_burn();
+    unsigned long start = __builtin_ia32_rdtsc();
     if (napi_get_cb_info(env, info, &count, &function, &self, NULL) == 0)
         (void)napi_call_function(env, self, function, 0, NULL, &result);
+    addon_burn(__builtin_ia32_rdtsc() - start);
     return result;
 }
 
