@@ -94,11 +94,11 @@ static void update(struct node_offsets *at, u32 version)
         at->shared_name = 24;
         at->shared_script = 40;
         at->shared_literal_id = 60;
-        at->shared_has_serial = true;
         at->scope_start = 32;
         at->scope_variables = 48;
         break;
     case V8(13, 6):
+        at->shared_has_serial = true;
         at->safepoint_count = 4;
         at->deopt_literals = 3;
         at->deopt_shared = 7;
