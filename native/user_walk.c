@@ -53,6 +53,11 @@ int walk_read_in_run(UNUSED u32 run, u32 size, u64 address)
     return walk_read_scratch(&current->walk, size, address);
 }
 
+bool walk_hot_read_in_run(UNUSED struct walk *walk, u32 run, u32 size, u64 address)
+{
+    return walk_read_in_run(run, size, address);
+}
+
 /* Here the process runs on, so what is read twice may differ. */
 void walk_note(UNUSED struct walk *walk, UNUSED u32 kind, UNUSED u64 address, UNUSED u64 value)
 {
@@ -64,16 +69,6 @@ u64 walk_noted(UNUSED const struct walk *walk, UNUSED u32 kind, UNUSED u64 addre
 }
 
 /* Here the copy of a sample costs far more than a memo would save. */
-bool walk_hot_read_in_run(UNUSED struct walk *walk, u32 run, u32 size, u64 address)
-{
-    return walk_read_in_run(run, size, address);
-}
-
-void walk_emit_named(struct walk *walk, const struct raw_frame *frame)
-{
-    (void)walk_emit(walk, frame);
-}
-
 void walk_memorise(UNUSED struct walk *walk, UNUSED u64 key, UNUSED u64 value)
 {
 }
@@ -98,6 +93,11 @@ bool walk_emit(struct walk *walk, const struct raw_frame *frame)
     if (walk->frame_count < WALK_FRAMES_MAX)
         current->frames[walk->frame_count++] = *frame;
     return false;
+}
+
+void walk_emit_named(struct walk *walk, const struct raw_frame *frame)
+{
+    (void)walk_emit(walk, frame);
 }
 
 int walk_keep(UNUSED u64 address, UNUSED u32 size)

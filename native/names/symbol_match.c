@@ -99,7 +99,7 @@ void symbol_matches_finish(struct symbol_matches *matches)
 
 bool symbol_matches_must_look_far(const struct symbol_matches *matches)
 {
-    for (size_t i = 0; !matches->looks_far && i < matches->addresses.count; i++) {
+    for (size_t i = 0; i < matches->addresses.count; i++) {
         const struct symbol_match *match = &matches->items[i];
         if (!match->covering.name && match->nearest.name && !match->nearest.size &&
             matches->addresses.items[i] - match->nearest.address > SYMBOL_NEAR)

@@ -44,6 +44,5 @@ bool symbol_matches_cover_all(const struct symbol_matches *matches);
 /* Call it after the last offer. */
 void symbol_matches_finish(struct symbol_matches *matches);
 
-/* Whether a symbol that went unnoticed could lie between an address and its nearest, unsized one.
- */
+/* Whether an unnoticed symbol could lie between an address and its nearest, unsized one. */
 bool symbol_matches_must_look_far(const struct symbol_matches *matches);
