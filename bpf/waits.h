@@ -4,8 +4,8 @@
  * many as it stands for, which keeps totals unbiased. There are two draws:
  * - for its site (thread and stack pointer), so that a busy loop does not crowd out the rest;
  * - for its CPU, which bounds the cost.
- * One long wait at a busy site would count a thousandfold or not at all. So a long wait is exempt
- * from the first draw, and if it lost that, is counted without its user frames.
+ * One long wait at a busy site would count a thousandfold or not at all. So it is exempt from both
+ * draws, and if it lost one, is counted without its user frames.
  */
 #pragma once
 
@@ -33,10 +33,9 @@ struct wait {
     u64 cpu_time;
     u64 deadline; /* of the thread's latest timer */
     u32 site_scale;
-    u32 cpu_scale; /* 0 if no sample was sent */
+    u32 scale; /* how many it stands for; 0 if no sample was sent */
     u32 tid;
     u8 state; /* enum wait_state */
-    bool lost_site_draw;
 };
 
 struct rate {
@@ -89,16 +88,22 @@ INLINE u64 task_state(struct task_struct *task)
 }
 
 /* NULL unless the task is one to be sampled. */
-INLINE struct capture *begin_wait_sample(struct task_struct *task, const struct wait *wait)
+INLINE struct capture *begin_wait_sample(struct task_struct *task, struct wait *wait)
 {
+    if (!wait->scale)
+        return nullptr;
     struct task_struct *leader = BPF_CORE_READ(task, group_leader);
     struct bpf_pidns_info ids = ids_of(task, leader);
     struct capture *capture =
         is_selected(task, ids.tgid) ? capture_begin(task, leader, ids, wait->sampled_at) : nullptr;
-    if (capture) {
-        capture->sample.wait = wait->state;
-        capture->sample.weight = wait->cpu_scale;
+    if (!capture) {
+        wait->scale = 0;
+        return nullptr;
     }
+    wait->tid = capture->sample.thread.tid;
+    capture->sample.wait = wait->state;
+    /* This counts only if the wait outlasts a window, and so is long. */
+    capture->sample.weight = wait->site_scale > 1 ? 1 : wait->scale;
     return capture;
 }
 
@@ -116,10 +121,11 @@ INLINE struct wait *wait_of_current(u64 address)
     return bpf_map_lookup_elem(&waits, &address);
 }
 
-INLINE bool is_long(const struct wait *wait, u64 now)
+INLINE bool is_exempt(const struct wait *wait, u64 now)
 {
     u64 length = now - wait->left_at;
-    return length >= period || length * wait->site_scale >= PERIODS_MAX * period;
+    return wait->site_scale > 1 &&
+           (length >= period || length * wait->site_scale >= PERIODS_MAX * period);
 }
 
 INLINE void send_wait_end(struct wait *wait, u64 now)
@@ -133,7 +139,7 @@ INLINE void send_wait_end(struct wait *wait, u64 now)
         .left_at = wait->left_at,
         .woken_at = woken_at,
         .tid = wait->tid,
-        .scale = wait->cpu_scale * (is_long(wait, now) ? 1 : wait->site_scale),
+        .scale = wait->scale && is_exempt(wait, now) ? 1 : wait->scale,
         .state = timed_out ? WAIT_TIMED_OUT : wait->state,
     };
     wait->left_at = 0;
@@ -177,17 +183,13 @@ INLINE void leave_cpu(void *context, bool preempted)
     u32 lately = count_event(
         FIRST_SITE_RATE + index_set(hash_mix(address, sp), SWITCH_RATES - FIRST_SITE_RATE), now);
     wait->site_scale = 1 + lately / 8;
-    wait->lost_site_draw = !draw(wait->site_scale);
-    if (wait->lost_site_draw)
+    if (!draw(wait->site_scale))
         return;
-    wait->cpu_scale = draw_for_cpu(lately ? BUDGET_BUSY : BUDGET_QUIET, now);
+    wait->scale = wait->site_scale * draw_for_cpu(lately ? BUDGET_BUSY : BUDGET_QUIET, now);
 
-    struct capture *capture = wait->cpu_scale ? begin_wait_sample(task, wait) : nullptr;
-    if (!capture) {
-        wait->cpu_scale = 0;
+    struct capture *capture = begin_wait_sample(task, wait);
+    if (!capture)
         return;
-    }
-    wait->tid = capture->sample.thread.tid;
     wait->cpu_time = BPF_CORE_READ(task, se.sum_exec_runtime);
     count_kernel_frames(capture,
                         bpf_get_stack(context, capture->words, KERNEL_FRAMES_MAX * WORD_BYTES, 0));
@@ -200,13 +202,11 @@ INLINE void leave_cpu(void *context, bool preempted)
 INLINE void sample_without_user_frames(struct task_struct *task, u64 address, struct wait *wait,
                                        u64 now)
 {
-    wait->cpu_scale = draw_for_cpu(BUDGET_LONG, now);
-    struct capture *capture = wait->cpu_scale ? begin_wait_sample((void *)address, wait) : nullptr;
-    if (!capture) {
-        wait->cpu_scale = 0;
+    wait->site_scale = 1;
+    wait->scale = draw_for_cpu(BUDGET_LONG, now);
+    struct capture *capture = begin_wait_sample((void *)address, wait);
+    if (!capture)
         return;
-    }
-    wait->tid = capture->sample.thread.tid;
     count_kernel_frames(
         capture, bpf_get_task_stack(task, capture->words, KERNEL_FRAMES_MAX * WORD_BYTES, 0));
     capture->sample.stack_status = WALK_WAIT_NOT_SAMPLED;
@@ -219,7 +219,7 @@ INLINE void enter_cpu(struct task_struct *task, u64 address)
     if (!wait || !wait->left_at)
         return;
     u64 now = bpf_ktime_get_ns();
-    if (is_long(wait, now) && wait->lost_site_draw)
+    if (!wait->scale && is_exempt(wait, now))
         sample_without_user_frames(task, address, wait, now);
     send_wait_end(wait, now);
 }
