@@ -75,7 +75,7 @@ def test_java(java, tmp_path):
         "jni": ("Jni", 0.3, javas.CLASSES / "libjni.so"),
     }
     if javas.version_of(java) >= 8:
-        programs["lambdas"] = "modern.Lambdas", 30
+        programs["lambdas"] = "modern.Lambdas", 600
     if javas.version_of(java) >= 20:
         programs["virtual"] = "--enable-preview", "-Xmx128m", "Virtual", 100
     for name, arguments in programs.items():
