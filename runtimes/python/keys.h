@@ -105,6 +105,22 @@ ROUTINE u64 python_code_key(u64 address)
     return hash_mix(key, (u64)python_text_key(name) << 32 | progress->file_key) | 1;
 }
 
+/*
+ * Stands for the code of the frame in the scratch area for good, or is 0. A memo under it spares
+ * the texts, which the program has not touched lately and so are slow to read. 3.12 numbers each
+ * code object, and 3.11 each function that it has optimised a call to. From 3.13 the numbers start
+ * again with each interpreter, and so prove nothing.
+ */
+INLINE u64 python_lasting_id(struct walk *walk, const struct python_offsets *at, u64 code)
+{
+    if (!WALK_HAS_MEMOS || !(at->function_serial | at->code_serial))
+        return 0;
+    u64 place = at->code_serial ? code + at->code_serial
+                                : scratch_u64(walk, PYTHON_FRAME_FUNCTION) + at->function_serial;
+    u32 serial = walk_read_scratch(walk, sizeof(serial), place) ? scratch_u32(walk, 0) : 0;
+    return serial ? hash_mix(hash_mix(walk->cursor.process, serial), code) | 1 : 0;
+}
+
 /* Sends the start of a str or a bytes object along with the sample. */
 ROUTINE int python_keep_object(u64 address)
 {

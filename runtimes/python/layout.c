@@ -31,7 +31,7 @@ const struct python_version python_versions[] = {
         .thread_frame = 56, .cframe_previous = 8, .frame_previous = 8, .frame_position = 56,
         .frame_mark = 70, .object_type = 8, .code_first_line = 68, .code_file = 112,
         .code_name = 128, .code_line_table = 136, .code_size = 192, .text_state = 32,
-        .text_data = 40, .bytes_data = 32,
+        .text_data = 40, .bytes_data = 32, .code_serial = 92,
     }},
     {PYTHON_VERSION(3, 11), nullptr, {
         .runtime_interpreters = 40, .interpreter_threads = 16, .thread_next = 8, .thread_id = 152,
@@ -39,6 +39,7 @@ const struct python_version python_versions[] = {
         .frame_previous = 48, .frame_position = 56, .frame_mark = 68, .object_type = 8,
         .code_first_line = 72, .code_file = 112, .code_name = 128, .code_line_table = 136,
         .code_size = 184, .text_state = 32, .text_data = 48, .bytes_data = 32,
+        .function_serial = 128,
     }},
     {PYTHON_VERSION(3, 10), "Py_NewRef", {
         .runtime_interpreters = 32, .interpreter_threads = 8, .thread_next = 8, .thread_id = 176,

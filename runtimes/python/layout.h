@@ -7,6 +7,8 @@
 
 /* A frame with this owner or a higher one stands for a call of the eval loop, and runs no code. */
 #define PYTHON_OWNER_SHIM 3
+/* In 3.11. */
+#define PYTHON_FRAME_FUNCTION 0
 /* The size of a bytes object and the length of a str are the word after the type. */
 #define PYTHON_SIZE_OFFSET(offsets) ((offsets)->object_type + WORD_BYTES)
 /* How much longer the header of a str is when it is not ASCII. */
@@ -22,6 +24,7 @@ struct python_offsets {
     u16 code_first_line, code_file, code_name, code_line_table, code_copies, code_size;
     u16 text_state, text_data;
     u16 bytes_data;
+    u16 function_serial, code_serial;
 };
 
 struct python_version {

@@ -43,11 +43,20 @@ ROUTINE int python_emit_frame(void)
         .address = code,
         .position = python_position(walk, layout, code),
     };
+    u64 id = python_lasting_id(walk, &layout->offsets, code);
+    frame.key = id ? walk_recall(walk, id) : 0;
+    if (frame.key) {
+        walk_emit_named(walk, &frame);
+        return true;
+    }
     frame.key = walk_noted(walk, PYTHON_NOTE_CODE, code) ?: python_code_key(code);
     walk_note(walk, PYTHON_NOTE_CODE, code, frame.key);
     if (frame.key == PYTHON_NO_CODE || frame.key == PYTHON_INTERNAL_CODE)
         return frame.key != PYTHON_NO_CODE;
-    if (walk_emit(walk, &frame) && walk->frame_count <= PYTHON_KEPT_FRAMES)
+    bool is_named = !walk_emit(walk, &frame);
+    if (is_named && id)
+        walk_memorise(walk, id, frame.key);
+    if (!is_named && walk->frame_count <= PYTHON_KEPT_FRAMES)
         python_keep_code(walk, code);
     return true;
 }

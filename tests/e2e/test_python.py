@@ -147,13 +147,14 @@ def test_too_deep_is_marked(python, tmp_path):
     assert "1,024" in profile.log
 
 
-def test_code_that_is_made_and_freed_all_the_time(python, tmp_path):
-    profile = record_case(python, tmp_path, "churn", 1)
+@pytest.mark.parametrize(("calls", "names"), [(1, 100), (100, 10)], ids=["once", "until-memoised"])
+def test_code_that_is_made_and_freed_all_the_time(python, tmp_path, calls, names):
+    profile = record_case(python, tmp_path, "churn", 1, calls)
     profile.expect_whole()
     expect_named(profile, python_frames)
     stacks = [frames[3:] for frames in stored_calls(tmp_path, "spin")]
     named = [frames for frames in stacks if all(frame.file for frame in frames)]
-    assert len({frames[1].name for frames in named}) > 100
+    assert len({frames[1].name for frames in named}) > names
     for caller, made, body, _ in named:
         number = int(re.fullmatch(r"made_(\d+)_\[p\]", made.name)[1])
         assert (caller.file, body.name) == (f"via_{number % 7}", "body_[p]")

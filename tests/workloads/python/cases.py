@@ -140,16 +140,17 @@ def calls(seconds):
     repeat(chatter, seconds)
 
 
-def churn(seconds):
+def churn(seconds, calls):
     """A lambda in via_N calls made_M and so body, both in made_M.py. N is M % 7."""
     callers = [eval(compile("lambda f: f()", "via_%d" % i, "eval")) for i in range(7)]
     number = 10000
     while cpu.used() < seconds:
         number += 1
-        source = "def made_%d():\n    body()\ndef body():\n    spin()" % number
-        scope = {"spin": spin}
+        source = "def made_%d():\n    body()\ndef body():\n    spin(rounds)" % number
+        scope = {"spin": spin, "rounds": 20000 if calls == "1" else 5000}
         exec(compile(source, "made_%d.py" % number, "exec"), scope)
-        callers[number % 7](scope["made_%d" % number])
+        for _ in range(int(calls)):
+            callers[number % 7](scope["made_%d" % number])
         scope.clear()
 
 

@@ -96,14 +96,18 @@ static const struct python_offsets wanted = {
 #endif
 #if SINCE(12)
     .frame_mark = offsetof(_PyInterpreterFrame, owner),
+    .code_serial = offsetof(PyCodeObject, co_version),
 #elif SINCE(11)
     .frame_mark = offsetof(_PyInterpreterFrame, is_entry),
+    .function_serial = offsetof(PyFunctionObject, func_version),
 #endif
 #endif
 };
 
 #if SINCE(12)
 _Static_assert(FRAME_OWNED_BY_FRAME_OBJECT + 1 == PYTHON_OWNER_SHIM, "the owners have changed");
+#elif SINCE(11)
+_Static_assert(offsetof(_PyInterpreterFrame, f_func) == PYTHON_FRAME_FUNCTION, "it has moved");
 #endif
 #if SINCE(0)
 _Static_assert(sizeof(PyCompactUnicodeObject) - sizeof(PyASCIIObject) ==
@@ -145,6 +149,8 @@ int main(void)
     COMPARE_FIELD(text_state);
     COMPARE_FIELD(text_data);
     COMPARE_FIELD(bytes_data);
+    COMPARE_FIELD(function_serial);
+    COMPARE_FIELD(code_serial);
     printf("%zu not compared\n", sizeof(wanted) / sizeof(u16) - compared);
     return 0;
 }
