@@ -13,8 +13,22 @@ PYTEST = $(PYTHON) -m pytest $(if $(K),-k '$(K)')
 # Workloads count their own CPU time, so most tests can share the machine. A file's stay together.
 SIDE_BY_SIDE = -n $$(nproc) --dist loadfile
 
+# sudo resets PATH, and leaves out the places where Go and Rust install themselves.
+ifdef SUDO_USER
+USER_HOME := $(shell getent passwd $(SUDO_USER) | cut -d : -f 6)
+export PATH := $(PATH):/usr/local/go/bin:$(USER_HOME)/.cargo/bin
+export RUSTUP_HOME ?= $(USER_HOME)/.rustup
+endif
+
+# Debian 12 has none of these in the version that we need.
+TOOLS_demo := go node python3.15
+TOOLS_test := rustc mvn
+
 # Installs the package groups $1, builds $2, and under sudo leaves build/ to the checkout's owner.
 define prepare
+for tool in $(foreach group,$1,$(TOOLS_$(group))); do command -v $$tool >/dev/null || { \
+	echo "$$tool is not on PATH; install it, or run sudo env PATH=\"\$$PATH\" make $@" >&2; \
+	exit 1; }; done
 tests/install-packages $1
 +$(MAKE) $(JOBS) all workloads $(if $(filter test,$1),python-packages) $2
 $(if $(SUDO_UID),find build -path build/cache -prune -o -exec chown -h --reference=. {} +)
