@@ -18,6 +18,12 @@ enum python_note {
     PYTHON_NOTE_FILE,
 };
 
+/* What was found at a code object's address before. It only saves a read that would be in vain. */
+enum python_hint {
+    PYTHON_LACKS_SERIAL = 1,
+    PYTHON_HAS_SERIAL,
+};
+
 struct python_text {
     u64 data;
     u64 length;
@@ -117,8 +123,14 @@ INLINE u64 python_lasting_id(struct walk *walk, const struct python_offsets *at,
         return 0;
     u64 place = at->code_serial ? code + at->code_serial
                                 : scratch_u64(walk, PYTHON_FRAME_FUNCTION) + at->function_serial;
+    u64 hint_key = hash_mix(walk->cursor.process, code);
+    u64 hint = walk_recall(walk, hint_key);
+    if (hint == PYTHON_LACKS_SERIAL)
+        return 0;
     u32 serial = walk_read_scratch(walk, sizeof(serial), place) ? scratch_u32(walk, 0) : 0;
-    return serial ? hash_mix(hash_mix(walk->cursor.process, serial), code) | 1 : 0;
+    if (!hint)
+        walk_memorise(walk, hint_key, serial ? PYTHON_HAS_SERIAL : PYTHON_LACKS_SERIAL);
+    return serial ? hash_mix(hint_key, serial) | 1 : 0;
 }
 
 /* Sends the start of a str or a bytes object along with the sample. */
