@@ -38,6 +38,16 @@ static void add_function_rules(struct module *module, struct extent range, struc
     }
 }
 
+/* The mapped bytes would cost a page fault, which maps many pages, and then their unmapping. */
+static struct span copy_code(struct module *module, u64 address, u64 size, u8 *into)
+{
+    struct span code = span_part(module_span(module, address), 0, size);
+    ssize_t got = code.size ? pread(module_fd(module), into, code.size,
+                                    code.bytes - module_image(module).bytes)
+                            : 0;
+    return (struct span){into, (u64)GREATER(got, 0)};
+}
+
 /* A return address is looked up less one, so a trampoline's rule starts a byte before it. */
 static void add_code_rules(struct module *module, struct extent range, struct rule_list *list)
 {
@@ -45,9 +55,10 @@ static void add_code_rules(struct module *module, struct extent range, struct ru
     u64 at = module_span(module, range.start - length).size > length ? range.start - length + 1
                                                                      : range.start;
     while (range.start < range.end) {
-        struct span code = span_part(module_span(module, at), 0, range.end - at + length);
-        const u8 *found =
-            code.size ? memmem(code.bytes, code.size, signal_trampoline, length) : nullptr;
+        u8 copy[CHUNK_BYTES + 2 * sizeof(signal_trampoline)];
+        struct span code =
+            copy_code(module, at, LESSER(range.end - at + length, sizeof(copy)), copy);
+        const u8 *found = memmem(code.bytes, code.size, signal_trampoline, length);
         if (!found)
             break;
         at += (u64)(found - code.bytes);

@@ -8,7 +8,7 @@
 #include "runtimes/walkers.h"
 
 /* Spares the work when a program is run again and again: each first sample is deferred. */
-static struct cache chunk_cache = {.budget = 256 * KIB};
+static struct cache chunk_cache = {.budget = MIB};
 
 static int compare_with_range(const void *address, const void *item)
 {
