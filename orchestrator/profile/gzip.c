@@ -7,8 +7,9 @@
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define FASTEST_LEVEL 1
+#define USUAL_GROWTH 8
 
-/* libdeflate takes a third of zlib's time, but cannot read a stream of unknown size. */
+/* libdeflate takes a third of zlib's time, but cannot say where a stream is damaged. */
 void gzip_buffer(struct buffer *bytes)
 {
     struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(FASTEST_LEVEL);
@@ -46,5 +47,18 @@ int gunzip_part(const u8 *bytes, size_t size, size_t size_max, struct buffer *re
 
 int gunzip(const u8 *bytes, size_t size, size_t size_max, struct buffer *ret)
 {
-    return gunzip_part(bytes, size, size_max, ret, &(size_t){});
+    struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
+    if (!decompressor)
+        out_of_memory();
+    enum libdeflate_result result = LIBDEFLATE_INSUFFICIENT_SPACE;
+    for (size_t room = 0; result == LIBDEFLATE_INSUFFICIENT_SPACE && room < size_max;) {
+        room = LESSER(GREATER(2 * room, USUAL_GROWTH * size + 1), size_max);
+        buffer_done(ret);
+        result = libdeflate_gzip_decompress(decompressor, bytes, size, ARRAY_RESERVE(*ret, room),
+                                            room, &ret->count);
+    }
+    libdeflate_free_decompressor(decompressor);
+    if (result == LIBDEFLATE_INSUFFICIENT_SPACE)
+        return -EFBIG;
+    return result == LIBDEFLATE_SUCCESS ? 0 : -EBADMSG;
 }
