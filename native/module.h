@@ -28,8 +28,8 @@ Elf *module_elf(const struct module *module);
 /* A symbol that the module defines and exports, through its hash table. */
 int module_find_export(struct module *module, const char *name, struct module_symbol *ret);
 
-/* Visits the defined symbols of .dynsym, which it finds without section headers. */
-void module_visit_exports(struct module *module, elf_symbol_visitor *visit, void *context);
+/* .dynsym, which it finds without section headers. */
+struct symbol_table module_exports(struct module *module);
 
 /* The Elf64_Rela entries that the dynamic linker applies at load. */
 struct span module_relocations(const struct module *module);

@@ -125,11 +125,11 @@ static u64 dynamic_symbol_count(const struct module *module)
     return run_end(&hash, last_run);
 }
 
-void module_visit_exports(struct module *module, elf_symbol_visitor *visit, void *context)
+struct symbol_table module_exports(struct module *module)
 {
     struct dynamic_symbols table = dynamic_symbols(module);
     u64 size = dynamic_symbol_count(module) * sizeof(Elf64_Sym);
-    visit_symbol_table(span_part(table.symbols, 0, size), table.names, visit, context);
+    return (struct symbol_table){span_part(table.symbols, 0, size), table.names};
 }
 
 struct span module_relocations(const struct module *module)

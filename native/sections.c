@@ -27,21 +27,8 @@ struct section section_named(Elf *elf, const char *name)
     return (struct section){};
 }
 
-void visit_symbol_table(struct span symbols, struct span names, elf_symbol_visitor *visit,
-                        void *context)
+struct symbol_table symtab_of(Elf *elf)
 {
-    /* With the table ending in a NUL, no name needs to be read to know that it ends. */
-    if (names.size == 0 || names.bytes[names.size - 1] != '\0')
-        return;
-    Elf64_Sym symbol;
-    for (u64 at = 0; span_read(symbols, at, &symbol, sizeof(symbol)); at += sizeof(symbol))
-        if (symbol.st_shndx != SHN_UNDEF && symbol.st_name && symbol.st_name < names.size)
-            visit(context, (const char *)names.bytes + symbol.st_name, &symbol);
-}
-
-bool visit_symtab(Elf *elf, elf_symbol_visitor *visit, void *context)
-{
-    struct span symbols = section_named(elf, ".symtab").data;
-    visit_symbol_table(symbols, section_named(elf, ".strtab").data, visit, context);
-    return symbols.size > 0;
+    return (struct symbol_table){section_named(elf, ".symtab").data,
+                                 section_named(elf, ".strtab").data};
 }

@@ -21,12 +21,26 @@ struct section_cursor {
 bool next_section(Elf *elf, struct section_cursor *cursor);
 struct span section_data(Elf *elf, const GElf_Shdr *header);
 
-/* Visits the defined symbols of .symtab, and says whether there is one. */
-typedef void elf_symbol_visitor(void *context, const char *name, const Elf64_Sym *symbol);
-bool visit_symtab(Elf *elf, elf_symbol_visitor *visit, void *context);
+struct symbol_table {
+    struct span symbols, names;
+};
 
-void visit_symbol_table(struct span symbols, struct span names, elf_symbol_visitor *visit,
-                        void *context);
+/* Empty if the file has no .symtab. */
+struct symbol_table symtab_of(Elf *elf);
+
+typedef void elf_symbol_visitor(void *context, const char *name, const Elf64_Sym *symbol);
+
+/* Visits the defined symbols. Inline, since a call for each costs more than most visitors do. */
+INLINE void visit_symbols(struct symbol_table table, elf_symbol_visitor *visit, void *context)
+{
+    /* With the table ending in a NUL, no name needs to be read to know that it ends. */
+    if (table.names.size == 0 || table.names.bytes[table.names.size - 1] != '\0')
+        return;
+    Elf64_Sym symbol;
+    for (u64 at = 0; span_read(table.symbols, at, &symbol, sizeof(symbol)); at += sizeof(symbol))
+        if (symbol.st_shndx != SHN_UNDEF && symbol.st_name && symbol.st_name < table.names.size)
+            visit(context, (const char *)table.names.bytes + symbol.st_name, &symbol);
+}
 
 static inline void close_elf(Elf **elf)
 {

@@ -51,5 +51,5 @@ static void visit_export(void *context, const char *name, const Elf64_Sym *symbo
 
 void visit_implementations(struct module *module, elf_symbol_visitor *visit, void *context)
 {
-    module_visit_exports(module, visit_export, &(struct visit){module, visit, context});
+    visit_symbols(module_exports(module), visit_export, &(struct visit){module, visit, context});
 }

@@ -2,6 +2,8 @@
 
 #include "native/base/text.h"
 
+#define SIEVE_PLACES 16384
+
 /* Among aliases, the public name is exported, has few underscores, is not weak, and is short. */
 static bool is_better(const struct matched_symbol *new, const struct matched_symbol *old)
 {
@@ -79,6 +81,31 @@ void symbol_matches_offer(void *context, const char *name, const Elf64_Sym *symb
         keep_better(&matches->items[i].nearest, &offered);
     for (; i < addresses.count && addresses.items[i] - offered.address < offered.size; i++)
         keep_better(&matches->items[i].covering, &offered);
+}
+
+/* Turns most small symbols away with one look. Stretches that are far apart share a place. */
+struct sieve {
+    struct symbol_matches *matches;
+    bool wanted[SIEVE_PLACES];
+};
+
+INLINE void sift(void *context, const char *name, const Elf64_Sym *symbol)
+{
+    struct sieve *sieve = context;
+    bool is_small = symbol->st_size - 1 < SYMBOL_NEAR;
+    if (!is_small | sieve->wanted[symbol->st_value / SYMBOL_NEAR % SIEVE_PLACES])
+        symbol_matches_offer(sieve->matches, name, symbol);
+}
+
+void symbol_matches_offer_table(struct symbol_matches *matches, struct symbol_table table)
+{
+    struct sieve sieve = {matches, {}};
+    memset(sieve.wanted, matches->looks_far, sizeof(sieve.wanted));
+    /* A small symbol that is near an address starts in one of four stretches. */
+    for (size_t i = 0; i < matches->addresses.count; i++)
+        for (u64 at = matches->addresses.items[i] / SYMBOL_NEAR - 2, end = at + 4; at != end; at++)
+            sieve.wanted[at % SIEVE_PLACES] = true;
+    visit_symbols(table, sift, &sieve);
 }
 
 bool symbol_matches_cover_all(const struct symbol_matches *matches)

@@ -38,6 +38,8 @@ void symbol_matches_begin(struct symbol_matches *matches);
 
 /* An elf_symbol_visitor, whose context is a struct symbol_matches. */
 void symbol_matches_offer(void *context, const char *name, const Elf64_Sym *symbol);
+/* Offers those that are near an address. */
+void symbol_matches_offer_table(struct symbol_matches *matches, struct symbol_table table);
 
 bool symbol_matches_cover_all(const struct symbol_matches *matches);
 

@@ -46,13 +46,16 @@ static void batch_done(struct batch *batch)
 static void offer_symbols(struct batch *batch, struct symbol_matches *matches)
 {
     symbol_matches_begin(matches);
-    batch->has_symtab = visit_symtab(batch->elf, symbol_matches_offer, matches) ||
-                        visit_symtab(batch->debug_file.elf, symbol_matches_offer, matches);
+    struct symbol_table table = symtab_of(batch->elf);
+    if (table.symbols.size == 0)
+        table = symtab_of(batch->debug_file.elf);
+    batch->has_symtab = table.symbols.size > 0;
     if (!batch->has_symtab &&
         (batch->mini_debug_file.elf || debug_file_inflate(batch->elf, &batch->mini_debug_file)))
-        (void)visit_symtab(batch->mini_debug_file.elf, symbol_matches_offer, matches);
+        table = symtab_of(batch->mini_debug_file.elf);
+    symbol_matches_offer_table(matches, table);
     if (!batch->has_symtab || !symbol_matches_cover_all(matches))
-        module_visit_exports(batch->module, symbol_matches_offer, matches);
+        symbol_matches_offer_table(matches, module_exports(batch->module));
     symbol_matches_finish(matches);
 }
 
@@ -220,7 +223,7 @@ enum name_source symbols_source(struct module *module, struct debug_file_opener 
         return NAMES_DWARF;
     if (debug_file_find(module, opener, &batch.debug_file))
         return NAMES_DEBUG_FILE;
-    if (section_named(elf, ".symtab").data.size)
+    if (symtab_of(elf).symbols.size)
         return NAMES_SYMBOL_TABLE;
     return debug_file_inflate(elf, &batch.mini_debug_file) ? NAMES_MINI_DEBUG_INFO : NAMES_EXPORTS;
 }

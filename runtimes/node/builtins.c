@@ -36,7 +36,7 @@ static void note_symbol(void *context, const char *name, const Elf64_Sym *symbol
 static void *find_hidden_symbols(struct module *module)
 {
     struct hidden_symbols *found = NEW(struct hidden_symbols);
-    (void)visit_symtab(module_elf(module), note_symbol, found);
+    visit_symbols(symtab_of(module_elf(module)), note_symbol, found);
     return found;
 }
 

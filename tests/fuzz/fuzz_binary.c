@@ -164,8 +164,8 @@ static void check_symbols(struct module *module)
     for (size_t runtime = RUNTIME_native + 1; runtime < RUNTIME_COUNT; runtime++)
         (void)runtimes[runtime]->recognise(module);
     (void)module_find_export(module, "main", &(struct module_symbol){});
-    module_visit_exports(module, print_symbol, nullptr);
-    (void)visit_symtab(module_elf(module), print_symbol, nullptr);
+    visit_symbols(module_exports(module), print_symbol, nullptr);
+    visit_symbols(symtab_of(module_elf(module)), print_symbol, nullptr);
     struct span release = go_release(module);
     free(duplicate(release.size ? release.bytes : (const u8 *)"", release.size));
 }

@@ -34,8 +34,8 @@ static void exercise(struct module *module, const u64 offsets[PLACES])
 
     struct module_symbol symbol;
     (void)module_find_export(module, "main", &symbol);
-    module_visit_exports(module, ignore_symbol, nullptr);
-    (void)visit_symtab(module_elf(module), ignore_symbol, nullptr);
+    visit_symbols(module_exports(module), ignore_symbol, nullptr);
+    visit_symbols(symtab_of(module_elf(module)), ignore_symbol, nullptr);
 }
 
 /* Damages a section, or the file's headers, most heavily near the start, where the counts are. */

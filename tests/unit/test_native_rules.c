@@ -68,7 +68,8 @@ static void expect_rule(const char *label, enum rule_kind kind, u64 base, s64 of
 {
     AUTO(module) *module = open_file("/proc/self/exe");
     struct wanted_label place = {label, 0};
-    assert_true(visit_symtab(module_elf(module), note_address, &place) && place.address);
+    visit_symbols(symtab_of(module_elf(module)), note_address, &place);
+    assert_true(place.address);
     union unwind_rule wanted = {
         .kind = kind, .base = base, .offset = offset, .fp_slot = fp_slot, .bx_slot = bx_slot};
     union unwind_rule found = rule_at(module, place.address);
