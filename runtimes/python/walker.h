@@ -42,15 +42,16 @@ ROUTINE int python_emit_frame(void)
         .kind = RAW_RUNTIME,
         .address = code,
         .position = python_position(walk, layout, code),
+        .key = walk_noted(walk, PYTHON_NOTE_CODE, code),
     };
-    u64 id = python_lasting_id(walk, &layout->offsets, code);
-    frame.key = id ? walk_recall(walk, id) : 0;
-    if (frame.key) {
+    u64 id = frame.key ? 0 : python_lasting_id(walk, &layout->offsets, code);
+    u64 known = id ? walk_recall(walk, id) : 0;
+    frame.key = frame.key ?: known ?: python_code_key(code);
+    walk_note(walk, PYTHON_NOTE_CODE, code, frame.key);
+    if (known) {
         walk_emit_named(walk, &frame);
         return true;
     }
-    frame.key = walk_noted(walk, PYTHON_NOTE_CODE, code) ?: python_code_key(code);
-    walk_note(walk, PYTHON_NOTE_CODE, code, frame.key);
     if (frame.key == PYTHON_NO_CODE || frame.key == PYTHON_INTERNAL_CODE)
         return frame.key != PYTHON_NO_CODE;
     bool is_named = !walk_emit(walk, &frame);
