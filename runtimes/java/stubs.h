@@ -88,7 +88,8 @@ INLINE bool java_leave_sized_stub(const struct walk *walk, u64 code, u64 size)
     if (walk->cursor.interrupted) {
         if (!java_starts_like_c2(code))
             return false;
-        state = java_frame_state(walk->cursor.pc, walk->cursor.pc - code < JAVA_C2_PROLOGUE_BYTES);
+        u64 pc = walk->cursor.pc;
+        state = java_frame_state(code, pc, pc - code < JAVA_C2_PROLOGUE_BYTES);
     }
     return java_leave_doubtful_frame(walk, size, state) == WALK_ON;
 }

@@ -55,9 +55,9 @@ ROUTINE int java_interpreted_step(void)
 INLINE enum java_frame_state java_state_in(struct walk *walk, const struct java_offsets *at,
                                            u64 blob)
 {
-    s64 offset = (s64)(walk->cursor.pc - java_place_in(walk, at->blob_code, blob));
+    u64 code = java_place_in(walk, at->blob_code, blob), pc = walk->cursor.pc;
     s16 complete = (s16)scratch_u16(walk, at->blob_frame_complete);
-    return java_frame_state(walk->cursor.pc, offset < complete);
+    return java_frame_state(code, pc, (s64)(pc - code) < complete);
 }
 
 ROUTINE int java_compiled_step(u64 blob, u32 callee_is_java)

@@ -92,28 +92,29 @@ ROUTINE int java_poll_length(u32 code)
     return 0;
 }
 
-INLINE enum java_frame_state java_prologue_state(const struct walk *walk)
+/* `offset` is how far into the code it is. Before that may lie what is left of earlier code. */
+INLINE enum java_frame_state java_prologue_state(const struct walk *walk, u64 offset)
 {
     u32 next = java_code_at(walk, CODE_BEFORE_PC);
-    for (u32 i = 0; i + 4 <= CODE_BEFORE_PC; i++)
-        if ((java_code_at(walk, i) & ~OP_SHORT_FORM) == OP_GROW_STACK)
+    for (u32 back = 4; back <= CODE_BEFORE_PC && back <= offset; back++)
+        if ((java_code_at(walk, CODE_BEFORE_PC - back) & ~OP_SHORT_FORM) == OP_GROW_STACK)
             /* mov [rsp + disp], rbp */
             return next == 0x6c8948 || next == 0xac8948 ? JAVA_FRAME_ROOM_ONLY : JAVA_FRAME_WHOLE;
-    bool follows_push = (u8)java_code_at(walk, CODE_BEFORE_PC - 1) == OP_PUSH_FP ||
-                        java_sets_fp(java_code_at(walk, CODE_BEFORE_PC - 3));
+    bool follows_push = (offset >= 1 && (u8)java_code_at(walk, CODE_BEFORE_PC - 1) == OP_PUSH_FP) ||
+                        (offset >= 3 && java_sets_fp(java_code_at(walk, CODE_BEFORE_PC - 3)));
     return follows_push && (java_sets_fp(next) || (next & ~OP_SHORT_FORM) == OP_GROW_STACK)
                ? JAVA_FRAME_FP_ONLY
                : JAVA_FRAME_NONE;
 }
 
-/* Of compiled code that is about to run the instruction at `pc`. */
-ROUTINE int java_frame_state(u64 pc, u32 in_prologue)
+/* Of compiled code that starts at `start`, and is about to run the instruction at `pc`. */
+ROUTINE int java_frame_state(u64 start, u64 pc, u32 in_prologue)
 {
     struct walk *walk = walk_current();
     if (!walk || !walk_read_scratch(walk, CODE_BEFORE_PC + CODE_AFTER_PC, pc - CODE_BEFORE_PC))
         return JAVA_FRAME_WHOLE;
     if (in_prologue)
-        return java_prologue_state(walk);
+        return java_prologue_state(walk, pc - start);
     if ((u8)java_code_at(walk, CODE_BEFORE_PC) == OP_POP_FP)
         return JAVA_FRAME_FP_ONLY;
     if ((u8)java_code_at(walk, CODE_BEFORE_PC - 1) == OP_POP_FP &&
