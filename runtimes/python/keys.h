@@ -113,9 +113,9 @@ ROUTINE u64 python_code_key(u64 address)
 
 /*
  * Stands for the code of the frame in the scratch area for good, or is 0. A memo under it spares
- * the texts, which the program has not touched lately and so are slow to read. 3.12 numbers each
- * code object, and 3.11 each function that it has optimised a call to. From 3.13 the numbers start
- * again with each interpreter, and so prove nothing.
+ * the reads of the code and its texts. 3.12 numbers each code object, and 3.11 each function that
+ * it has optimised a call to. From 3.13 the numbers start again with each interpreter, and so prove
+ * nothing.
  */
 INLINE u64 python_lasting_id(struct walk *walk, const struct python_offsets *at, u64 code)
 {
