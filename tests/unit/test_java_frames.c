@@ -9,8 +9,7 @@
 static enum java_frame_state state_at(const char *before, const char *code, u64 offset)
 {
     u8 bytes[4 * CODE_BEFORE_PC] = {};
-    memcpy(bytes + CODE_BEFORE_PC - strlen(before), before, strlen(before));
-    memcpy(bytes + CODE_BEFORE_PC, code, strlen(code) + 1);
+    (void)stpcpy(stpcpy((char *)bytes + CODE_BEFORE_PC - strlen(before), before), code);
     CLEANUP(buffer_done) struct buffer copies = {};
     memory_copies_add(&copies, CODE - CODE_BEFORE_PC, bytes, sizeof(bytes));
     static struct user_walk walk;
@@ -24,7 +23,7 @@ static void what_is_left_of_earlier_code_does_not_count(UNUSED void **state)
 {
     /* Nothing; sub rsp, 32; push rbp; mov rbp, rsp */
     const char *leftovers[] = {"", "\x48\x83\xec\x20\x90\x90", "\x55", "\x48\x8b\xec"};
-    const char *pushing = "\x55\x48\x83\xec\x10\x90"; /* push rbp; sub rsp, 16; nop */
+    const char *pushing = "\x55\x48\x83\xec\x10\x90";             /* push rbp; sub rsp, 16; nop */
     const char *storing = "\x48\x83\xec\x18\x48\x89\x6c\x24\x10"; /* sub; mov [rsp + 16], rbp */
     for (size_t i = 0; i < LENGTH(leftovers); i++) {
         assert_int_equal(state_at(leftovers[i], pushing, 0), JAVA_FRAME_NONE);
