@@ -21,6 +21,7 @@ enum rule_kind {
     RULE_FRAME_POINTER,   /* CFA = fp + 16, and the caller may be on another stack */
     RULE_SIGNAL,          /* the trampoline to which a signal handler returns */
     RULE_INJECTED,        /* as RULE_OFFSET, but a signal handler faked the call */
+    RULE_CLONE,           /* as RULE_OFFSET, but the root in the new thread, where ax is 0 */
     RULE_GO_C_CALL,       /* Go calls C; `offset` from sp is where it left the goroutine's stack */
     RULE_GO_SYSTEM_STACK, /* Go left the goroutine's stack; `offset` is that of m.curg */
 };

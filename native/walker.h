@@ -129,6 +129,10 @@ ROUTINE int native_follow_rule(u64 rule_bits)
     case RULE_GO_C_CALL:
         cfa = go_sp_before_c_call(cfa) + (rule.fp_slot == SLOT_UNCHANGED ? 1 : 2) * WORD_BYTES;
         break;
+    case RULE_CLONE:
+        if (cursor_knows(cursor, REGISTER_AX) && cursor->registers[REGISTER_AX] == 0)
+            return WALK_WHOLE;
+        break;
     case RULE_OFFSET:
     case RULE_INJECTED:
         break;

@@ -151,6 +151,7 @@ static void add_switcher_rules(const struct go_function *function, struct extent
     struct switched_rules rules = switched_rules(function, has_frame);
 
     enum stack_state state = ON_OWN_STACK;
+    bool has_cloned = false;
     sizes = go_values_begin(function, function->frame_sizes);
     for (u64 address = function->code.start; address < wanted.end;) {
         while (address >= sizes.code.end)
@@ -164,6 +165,9 @@ static void add_switcher_rules(const struct go_function *function, struct extent
         if (state == ON_OWN_STACK || state == LEAVING || instruction.flow == FLOW_RETURN ||
             (has_frame && sizes.value == 0))
             rule = rule_for_size(sizes.value, length_of_fp_save(function, address) == 0);
+        if (has_cloned && rule.kind == RULE_OFFSET)
+            rule.kind = RULE_CLONE;
+        has_cloned |= instruction.is_system_call && strcmp(function->name, "runtime.clone") == 0;
         struct extent code = {address, address + instruction.length};
         rule_list_add_within(list, wanted, code, rule);
         state = state_after(state, &instruction, has_frame);

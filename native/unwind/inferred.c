@@ -13,6 +13,7 @@
 #define LONG_RUN_UP (8 * KIB)
 #define PADDING_MAX 64
 #define FUNCTION_ALIGNMENT 16
+#define CLONE_INSTRUCTIONS_MAX 6
 
 static const union unwind_rule entry_rule = {
     .kind = RULE_OFFSET,
@@ -26,8 +27,14 @@ struct sweep {
     union unwind_rule rule;      /* at the current instruction */
     union unwind_rule body_rule; /* at the latest jump within a function that has a frame */
     u64 body_end;                /* that function reaches at least this far */
+    u64 thread_start;            /* up to here, a new thread runs the same code as its maker */
     bool after_padding;
 };
+
+static bool clears_fp(const struct instruction *instruction)
+{
+    return instruction->effect == EFFECT_ZERO && instruction->to == TRACKED_FP;
+}
 
 static s64 slot_after(s64 slot, enum tracked which, union unwind_rule rule,
                       const struct instruction *instruction)
@@ -47,8 +54,7 @@ static union unwind_rule carry_over(union unwind_rule rule, const struct instruc
         return rule;
     /* Only the code that starts a program or a thread may clear a frame pointer that is not saved.
      */
-    if (instruction->effect == EFFECT_ZERO && instruction->to == TRACKED_FP &&
-        rule.bits == entry_rule.bits)
+    if (clears_fp(instruction) && rule.bits == entry_rule.bits)
         return rule_of_kind(RULE_ROOT);
 
     u64 base = rule.base;
@@ -120,6 +126,32 @@ static union unwind_rule next_rule(const struct sweep *sweep, const struct instr
     return address <= sweep->body_end ? sweep->body_rule : rule_of_kind(RULE_NONE);
 }
 
+/* If the system call at `address` makes a thread: where that one branches off to. Else 0. */
+static u64 find_thread_start(const struct sweep *sweep, u64 address)
+{
+    u64 not_taken = 0, taken = 0; /* of the latest branch */
+    for (int i = 0; i < CLONE_INSTRUCTIONS_MAX; i++) {
+        struct instruction instruction = lookahead_decode(sweep->lookahead, address);
+        if (instruction.effect != EFFECT_NONE)
+            return clears_fp(&instruction) && (address == not_taken || address == taken) ? address
+                                                                                         : 0;
+        address += instruction.length;
+        if (instruction.flow == FLOW_BRANCH) {
+            not_taken = address;
+            taken = instruction.target;
+        }
+    }
+    return 0;
+}
+
+static union unwind_rule rule_to_store(const struct sweep *sweep, u64 address)
+{
+    union unwind_rule rule = sweep->rule;
+    if (rule.bits == entry_rule.bits && address <= sweep->thread_start)
+        rule.kind = RULE_CLONE;
+    return rule.kind == RULE_NONE ? rule_of_kind(RULE_FRAME_POINTER) : rule;
+}
+
 /* Says whether every instruction got an exact rule. */
 static bool run_sweep(struct sweep sweep, u64 address, struct extent range, struct rule_list *list)
 {
@@ -137,9 +169,9 @@ static bool run_sweep(struct sweep sweep, u64 address, struct extent range, stru
         } else if (instruction.flow == FLOW_STOP) {
             previous = instruction;
         }
-        rule_list_add_within(list, range, code,
-                             sweep.rule.kind == RULE_NONE ? rule_of_kind(RULE_FRAME_POINTER)
-                                                          : sweep.rule);
+        rule_list_add_within(list, range, code, rule_to_store(&sweep, address));
+        if (instruction.is_system_call)
+            sweep.thread_start = find_thread_start(&sweep, address);
         sweep.after_padding = idle;
         address = code.end;
     }

@@ -164,6 +164,7 @@ static struct form decode_form(struct span code)
     instruction->flow = flow_of(&decoded, &operands[0]);
     instruction->imported =
         instruction->flow == FLOW_RETURN && decoded.mnemonic == ZYDIS_MNEMONIC_JMP;
+    instruction->is_system_call = decoded.mnemonic == ZYDIS_MNEMONIC_SYSCALL;
     form.distance_size = decoded.raw.imm[0].is_relative ? decoded.raw.imm[0].size / 8 : 0;
 
     bool uses_numbers = instruction->effect == EFFECT_LOAD || instruction->effect == EFFECT_STORE ||

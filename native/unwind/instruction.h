@@ -36,8 +36,9 @@ enum effect {
 struct instruction {
     u64 target; /* of a direct call, branch or jump, else 0 */
     s32 offset;
-    u8 length : 7;
+    u8 length : 6;
     bool imported : 1; /* the return is a tail call through the GOT */
+    bool is_system_call : 1;
     enum flow flow : 8;
     enum effect effect : 8;
     enum tracked to : 4;

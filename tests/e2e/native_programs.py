@@ -30,3 +30,12 @@ def expect_run(profile, *names, at_least=97):
     assert profile.total >= 100, profile
     profile.expect_whole()
     profile.expect(lambda stack: stack.whole and stack.has_run(*names), at_least)
+
+
+def expect_new_threads(profile):
+    """A thread that has yet to leave the kernel has one frame. Its maker keeps its callers."""
+    profile.expect_whole()
+    new = profile.under("ret_from_fork_[k]")
+    new.expect(lambda stack: stack.whole and stack.frames[1].endswith("_[k]"), 100)
+    makers = profile.under("kernel_clone_[k]")
+    makers.expect(lambda stack: stack.whole and not stack.frames[1].endswith("_[k]"), 100)

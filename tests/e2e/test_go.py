@@ -6,7 +6,7 @@ import matrix
 import pprof
 import pytest
 from harness import SHARES_SECONDS, STACKWEAVE, WORKLOADS, record, run
-from native_programs import SHARES, expect_run, sample
+from native_programs import SHARES, expect_new_threads, expect_run, sample
 
 SYSTEM = matrix.System("system", "go")
 go = matrix.fixture(
@@ -71,6 +71,11 @@ def test_lines_and_inlined_frames_with_no_section_headers(mode, go, tmp_path):
         assert lines[heavy.line - 1].strip() == "spin(6 * steps)"
         assert lines[caller.first_line - 1].startswith("func run(")
         assert (heavy.inlined, spin.inlined) == (False, True)
+
+
+def test_the_start_of_a_thread(go, tmp_path):
+    program = compile_go(go, tmp_path / "threads", WORKLOADS / "go/threads.go", cgo=False)
+    expect_new_threads(sample(tmp_path, program, seconds=1))
 
 
 def test_go_calls_c(switches, tmp_path):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from harness import SHARES_SECONDS, WORKLOADS, record, run
-from native_programs import NO_TABLES, SHARES, compile_c, expect_run, sample
+from native_programs import NO_TABLES, SHARES, compile_c, expect_new_threads, expect_run, sample
 
 BUILDS = {
     "gcc": ("gcc",),
@@ -93,6 +93,11 @@ def test_a_frame_larger_than_any_stack_copy(build, tmp_path):
 @pytest.mark.parametrize("name", ["gcc", "static", "musl", "musl-static"])
 def test_threads(name, build, tmp_path):
     expect_run(sample(tmp_path, build("frames.c", name), "thread"), "in_thread", "leaf")
+
+
+@pytest.mark.parametrize("name", ["gcc", "static", "musl", "musl-static"])
+def test_the_start_of_a_thread(name, build, tmp_path):
+    expect_new_threads(sample(tmp_path, build("frames.c", name), "thread_storm", seconds=1))
 
 
 @pytest.mark.parametrize("name", ["gcc", "musl"])

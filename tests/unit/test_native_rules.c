@@ -34,9 +34,13 @@ __asm__(".text\n"
         "endless: push %r12; sub $16, %rsp\n"
         "at_loop: call *%rax; jmp at_loop\n"
 
-        "clones: syscall; test %eax, %eax; jnz 1f; xor %ebp, %ebp; pop %rdi\n"
+        "clones: syscall\n"
+        "at_cloned: test %eax, %eax; jnz 1f; xor %ebp, %ebp; pop %rdi\n"
         "at_child: call *%r9; hlt\n"
         "1: at_parent: ret\n"
+
+        "other_call: syscall\n"
+        "at_other_result: test %eax, %eax; js 1f; nop; 1: ret; xor %ebp, %ebp; hlt\n"
 
         "at_before_trampoline: nop; mov $15, %rax; syscall; hlt\n"
         "at_opaque: jmp *%rax\n");
@@ -101,6 +105,8 @@ static void rules_from_instructions(UNUSED void **state)
     expect_rule("at_abort", RULE_OFFSET, REGISTER_SP, 48, -3, -2);
     expect_rule("at_next_function", RULE_OFFSET, REGISTER_SP, 8, 0, 0);
     expect_rule("at_loop", RULE_OFFSET, REGISTER_SP, 32, 0, 0);
+    expect_rule("at_cloned", RULE_CLONE, REGISTER_SP, 8, 0, 0);
+    expect_rule("at_other_result", RULE_OFFSET, REGISTER_SP, 8, 0, 0);
     expect_rule("at_child", RULE_ROOT, 0, 0, 0, 0);
     expect_rule("at_parent", RULE_OFFSET, REGISTER_SP, 8, 0, 0);
     expect_rule("at_before_trampoline", RULE_SIGNAL, 0, 0, 0, 0);

@@ -34,6 +34,19 @@ FRAME static void thread(void)
         pthread_join(id, NULL);
 }
 
+static void *end_at_once(void *unused)
+{
+    return unused;
+}
+
+/* Spends its time where threads begin and end. */
+FRAME static void thread_storm(void)
+{
+    pthread_t id;
+    while (cpu_seconds() < seconds && pthread_create(&id, NULL, end_at_once, NULL) == 0)
+        pthread_join(id, NULL);
+}
+
 FRAME static void handler(int number)
 {
     (void)number;
@@ -186,7 +199,7 @@ int main(int argc, char **argv)
         KIND(thread),       KIND(in_signal),    KIND(on_signal_stack), KIND(large),
         KIND(huge),         KIND(variable),     KIND(realigned),       KIND(clock_calls),
         KIND(stub_calls),   KIND(system_calls), KIND(callback),        KIND(endless),
-        KIND(signal_storm),
+        KIND(signal_storm), KIND(thread_storm),
     };
     seconds = seconds_wanted(argc, argv);
     for (size_t i = 0; argc > 2 && i < sizeof(kinds) / sizeof(*kinds); i++) {
