@@ -53,8 +53,6 @@ char *format_text(const char *format, ...)
 
 void *array_grown(void *items, size_t *capacity, size_t wanted, size_t item_size)
 {
-    if (items && wanted <= *capacity)
-        return items;
     *capacity = GREATER(wanted, *capacity + *capacity / 2 + 4);
     return checked(reallocarray(items, *capacity, item_size));
 }

@@ -27,9 +27,14 @@ char *format_text(const char *format, ...) PRINTF(1) __attribute__((malloc, retu
 void *array_grown(void *items, size_t *capacity, size_t wanted, size_t item_size)
     __attribute__((returns_nonnull));
 
-#define ARRAY_RESERVE(array, wanted)                                                              \
-    ((array).items = (typeof((array).items))array_grown((void *)(array).items, &(array).capacity, \
-                                                        (wanted), sizeof(typeof(*(array).items))))
+static inline void *array_with_room(void *items, size_t *capacity, size_t wanted, size_t item_size)
+{
+    return items && wanted <= *capacity ? items : array_grown(items, capacity, wanted, item_size);
+}
+
+#define ARRAY_RESERVE(array, wanted)                         \
+    ((array).items = (typeof((array).items))array_with_room( \
+         (void *)(array).items, &(array).capacity, (wanted), sizeof(typeof(*(array).items))))
 #define ARRAY_PUSH(array, ...) \
     (ARRAY_RESERVE(array, (array).count + 1), (array).items[(array).count++] = (__VA_ARGS__))
 #define ARRAY_FOREACH(item, array)                       \

@@ -190,7 +190,7 @@ static int read_sample(struct pprof_reader *reader, size_t index, u64 *whole)
 {
     const Pprof__Sample *sample = reader->message->samples[index];
     u32 owner;
-    if (!pprof_owners_add(&reader->owners, reader->message, sample, reader->profile, &owner) ||
+    if (!pprof_owners_add(&reader->owners, sample, reader->profile, &owner) ||
         sample->n_values != reader->message->n_sample_types || reader->text_missing)
         return DAMAGED(reader, "sample %zu lacks a value or a text", index + 1);
     u64 value = sample->values[reader->column];
@@ -244,6 +244,7 @@ static int read_message(struct pprof_reader *reader)
     ARRAY_PUSH(reader->frame_starts, 0);
     for (size_t i = 0; r == 0 && i < message->n_locations; i++)
         r = read_location(reader, message->locations[i]);
+    reader->owners = (struct pprof_owners){.texts = message->texts, .text_count = message->n_texts};
     u64 whole = 0;
     for (size_t i = 0; r == 0 && i < message->n_samples; i++)
         r = read_sample(reader, i, &whole);

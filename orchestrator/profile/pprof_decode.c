@@ -7,7 +7,7 @@
 #define DEPTH_MAX (128 * KIB)
 
 struct decoder {
-    const Pprof__Profile *message;
+    const Pprof__StoredProfile *message;
     struct profile *profile;
     struct frame_row *functions; /* what a function's frames share; no name until first used */
     ARRAY(u32) frames;           /* those of every location, one after another */
@@ -86,8 +86,26 @@ static void decode_locations(struct decoder *decoder)
     }
 }
 
-static void decode_sample(struct decoder *decoder, const Pprof__Sample *sample)
+/* A profile unpacks into very many small messages, which all go at once. */
+static void *take_part(void *arena, size_t size)
 {
+    return arena_take(arena, size);
+}
+
+static void leave_part(UNUSED void *arena, UNUSED void *part)
+{
+}
+
+#define FROM_ARENA(arena) (&(ProtobufCAllocator){take_part, leave_part, arena})
+
+static void decode_sample(struct decoder *decoder, ProtobufCBinaryData packed)
+{
+    CLEANUP(arena_done) struct arena arena = {};
+    const Pprof__Sample *sample =
+        pprof__sample__unpack(FROM_ARENA(&arena), packed.len, packed.data);
+    decoder->damaged |= !sample;
+    if (!sample)
+        return;
     decoder->damaged |= sample->n_values == 0 || sample->kind >= SAMPLE_KIND_COUNT;
     decoder->stack.count = 0;
     for (size_t i = 0; i < sample->n_location_ids; i++) {
@@ -99,8 +117,7 @@ static void decode_sample(struct decoder *decoder, const Pprof__Sample *sample)
         decoder->damaged |= decoder->stack.count > DEPTH_MAX;
     }
     u32 owner = 0;
-    decoder->damaged |=
-        !pprof_owners_add(&decoder->owners, decoder->message, sample, decoder->profile, &owner);
+    decoder->damaged |= !pprof_owners_add(&decoder->owners, sample, decoder->profile, &owner);
     u64 weight = decoder->damaged ? 0 : sample->values[sample->n_values - 1];
     decoder->damaged |= weight > PROFILE_WEIGHT_MAX - decoder->weight;
     decoder->weight += weight;
@@ -119,21 +136,11 @@ static void decode_facts(struct decoder *decoder)
     }
 }
 
-/* A profile unpacks into very many small messages, which all go at once. */
-static void *take_part(void *arena, size_t size)
-{
-    return arena_take(arena, size);
-}
-
-static void leave_part(UNUSED void *arena, UNUSED void *part)
-{
-}
-
 int pprof_decode(const u8 *bytes, size_t size, struct profile **ret)
 {
     CLEANUP(arena_done) struct arena arena = {};
-    const Pprof__Profile *message =
-        pprof__profile__unpack(&(ProtobufCAllocator){take_part, leave_part, &arena}, size, bytes);
+    const Pprof__StoredProfile *message =
+        pprof__stored_profile__unpack(FROM_ARENA(&arena), size, bytes);
     if (!message)
         return -EBADMSG;
     if (message->format_version != PPROF_FORMAT_VERSION)
@@ -142,7 +149,12 @@ int pprof_decode(const u8 *bytes, size_t size, struct profile **ret)
     struct profile_times times = {message->start, message->duration, message->period};
     AUTO(profile) *profile = profile_new(&times);
     AUTO_FREE struct frame_row *functions = allocate(message->n_functions * sizeof(*functions));
-    struct decoder decoder = {.message = message, .profile = profile, .functions = functions};
+    struct decoder decoder = {
+        .message = message,
+        .profile = profile,
+        .functions = functions,
+        .owners = {.texts = message->texts, .text_count = message->n_texts},
+    };
     decode_facts(&decoder);
     decode_locations(&decoder);
     for (size_t i = 0; i < message->n_samples && !decoder.damaged; i++)

@@ -16,7 +16,7 @@ static bool take_own_label(struct sample_owner *owner, struct label label, u64 n
     return true;
 }
 
-static bool add_owner(const Pprof__Profile *message, const Pprof__Sample *sample,
+static bool add_owner(const struct pprof_owners *owners, const Pprof__Sample *sample,
                       struct profile *profile, u64 *ret)
 {
     AUTO_FREE struct label *labels = allocate(sample->n_labels * sizeof(*labels));
@@ -32,9 +32,9 @@ static bool add_owner(const Pprof__Profile *message, const Pprof__Sample *sample
             return false;
         u64 key = row->key, text = row->text, number = row->number;
         pprof__label__free_unpacked(row, nullptr);
-        if (key >= message->n_texts || text >= message->n_texts)
+        if (key >= owners->text_count || text >= owners->text_count)
             return false;
-        struct label label = {message->texts[key], message->texts[text]};
+        struct label label = {owners->texts[key], owners->texts[text]};
         if (!take_own_label(&owner, label, number))
             labels[owner.label_count++] = label;
     }
@@ -42,8 +42,8 @@ static bool add_owner(const Pprof__Profile *message, const Pprof__Sample *sample
     return true;
 }
 
-bool pprof_owners_add(struct pprof_owners *owners, const Pprof__Profile *message,
-                      const Pprof__Sample *sample, struct profile *profile, u32 *ret)
+bool pprof_owners_add(struct pprof_owners *owners, const Pprof__Sample *sample,
+                      struct profile *profile, u32 *ret)
 {
     struct buffer *key = &owners->key;
     key->count = 0;
@@ -54,7 +54,7 @@ bool pprof_owners_add(struct pprof_owners *owners, const Pprof__Profile *message
         buffer_append(key, sample->labels[i].data, sample->labels[i].len);
     }
     struct interned *known = interner_add(&owners->known, key->items, key->count);
-    if (!known->value && !add_owner(message, sample, profile, &known->value))
+    if (!known->value && !add_owner(owners, sample, profile, &known->value))
         return false;
     *ret = (u32)known->value - 1;
     return true;

@@ -1,6 +1,7 @@
 /*
  * Has helpers name new locations. A runtime's function may be freed at any moment, so it is asked
- * for at once. Native and kernel addresses wait, and are named in one pass over each symbol table.
+ * for at once; a new place in a known one can wait for the next tick. Native and kernel addresses
+ * wait longer, and are named in one pass over each symbol table.
  *
  * A pass over DWARF costs by the binary's size, however few the addresses. So after the first, such
  * passes are spaced out by their cost. Between them, new addresses get their function's name at
@@ -341,6 +342,7 @@ void naming_ask_runtime(struct runtime_naming *batch, const struct walked_sample
 {
     struct supervisor *supervisor = batch->naming.supervisor;
     struct process *process = walked->process;
+    supervisor->has_gathered_new_function |= walked->capture.sample->wants_names;
     bool may_wait = supervisor->is_draining && walked->capture.memory->count == 0;
     if (may_wait && process->gathered) {
         join(process->gathered, batch);
@@ -360,4 +362,5 @@ void naming_ask_gathered(struct supervisor *supervisor)
     ARRAY_FOREACH(process, supervisor->gathering)
         submit_runtime(STEAL((*process)->gathered), nullptr);
     ARRAY_FREE(supervisor->gathering);
+    supervisor->has_gathered_new_function = false;
 }

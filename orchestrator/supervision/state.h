@@ -70,6 +70,7 @@ struct supervisor {
     ARRAY(u32) unnamed_kernel;
     bool is_draining;
     ARRAY(struct process *) gathering;
+    bool has_gathered_new_function;
     struct stretch open, closed;
     struct waits waits;
     struct supervisor_counts counts;

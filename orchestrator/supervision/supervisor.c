@@ -22,7 +22,8 @@ void supervisor_drain(struct supervisor *supervisor)
     supervisor->is_draining = true;
     supervisor->sampler->kind->drain(supervisor->sampler);
     supervisor->is_draining = false;
-    naming_ask_gathered(supervisor);
+    if (supervisor->has_gathered_new_function)
+        naming_ask_gathered(supervisor);
     process_events_deliver(supervisor->events, now);
 }
 
@@ -142,6 +143,7 @@ static void on_tick(struct watch *watch)
     u64 now = clock_now();
     loop_acknowledge(watch);
     supervisor_drain(supervisor);
+    naming_ask_gathered(supervisor);
     waits_count_ended(supervisor);
     verdicts_tick(supervisor, now);
     processes_sweep(&supervisor->processes, now - TICK_MIN / 4);
@@ -275,6 +277,7 @@ void supervisor_finish(struct supervisor *supervisor, const bool *hurry)
     supervisor_expect_windows(supervisor, 0);
     u64 now = clock_now();
     supervisor_drain(supervisor);
+    naming_ask_gathered(supervisor);
     settle(hurry);
     prepare_abandon_all(supervisor);
     settle(hurry);

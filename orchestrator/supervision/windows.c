@@ -95,6 +95,7 @@ void windows_got_names(struct supervisor *supervisor, u32 number)
 
 void windows_close(struct supervisor *supervisor, u64 now, bool is_last)
 {
+    naming_ask_gathered(supervisor);
     waits_count_ended(supervisor);
     waits_count_open(supervisor, now);
     generated_ask(supervisor, now, is_last ? GENERATED_FINALLY : GENERATED_NOW);

@@ -18,12 +18,6 @@ enum python_note {
     PYTHON_NOTE_FILE,
 };
 
-/* What was found at a code object's address before. It only saves a read that would be in vain. */
-enum python_hint {
-    PYTHON_LACKS_SERIAL = 1,
-    PYTHON_HAS_SERIAL,
-};
-
 struct python_text {
     u64 data;
     u64 length;
@@ -112,25 +106,45 @@ ROUTINE u64 python_code_key(u64 address)
 }
 
 /*
- * Stands for the code of the frame in the scratch area for good, or is 0. A memo under it spares
- * the reads of the code and its texts. 3.12 numbers each code object, and 3.11 each function that
- * it has optimised a call to. From 3.13 the numbers start again with each interpreter, and so prove
- * nothing.
+ * A serial number stands for a code object for good, so a memo under it spares the reads of the
+ * code and its texts. 3.12 numbers each code object, and 3.11 each function that it has optimised a
+ * call to. From 3.13 the numbers start again with each interpreter, and so prove nothing.
  */
-INLINE u64 python_lasting_id(struct walk *walk, const struct python_offsets *at, u64 code)
+struct python_memo {
+    u64 place; /* the code's address in its process */
+    u64 hint;  /* what was last there: PYTHON_HAS_SERIAL, or the key of named code that had none */
+    u64 id;    /* its place and its serial number */
+    u64 key;   /* as memorised under `id` */
+};
+
+#define PYTHON_HAS_SERIAL 4
+
+/* What is known of the code of the frame in the scratch area. What is not is 0. */
+INLINE struct python_memo python_recall(struct walk *walk, const struct python_offsets *at,
+                                        u64 code)
 {
+    struct python_memo memo = {};
     if (!WALK_HAS_MEMOS || !(at->function_serial | at->code_serial))
-        return 0;
-    u64 place = at->code_serial ? code + at->code_serial
-                                : scratch_u64(walk, PYTHON_FRAME_FUNCTION) + at->function_serial;
-    u64 hint_key = hash_mix(walk->cursor.process, code);
-    u64 hint = walk_recall(walk, hint_key);
-    if (hint == PYTHON_LACKS_SERIAL)
-        return 0;
-    u32 serial = walk_read_scratch(walk, sizeof(serial), place) ? scratch_u32(walk, 0) : 0;
-    if (!hint)
-        walk_memorise(walk, hint_key, serial ? PYTHON_HAS_SERIAL : PYTHON_LACKS_SERIAL);
-    return serial ? hash_mix(hint_key, serial) | 1 : 0;
+        return memo;
+    u64 serial_at = at->code_serial
+                        ? code + at->code_serial
+                        : scratch_u64(walk, PYTHON_FRAME_FUNCTION) + at->function_serial;
+    memo.place = hash_mix(walk->cursor.process, code);
+    memo.hint = walk_recall(walk, memo.place);
+    if (memo.hint & 1 || !walk_read_scratch(walk, sizeof(u32), serial_at) || !scratch_u32(walk, 0))
+        return memo;
+    memo.id = hash_mix(memo.place, scratch_u32(walk, 0)) | 1;
+    memo.key = walk_recall(walk, memo.id);
+    return memo;
+}
+
+/* Both are made together, so that they lie together. */
+INLINE void python_memorise(struct walk *walk, const struct python_memo *memo, u64 key)
+{
+    if (memo->place)
+        walk_memorise(walk, memo->place, memo->id ? PYTHON_HAS_SERIAL : key);
+    if (memo->id)
+        walk_memorise(walk, memo->id, key);
 }
 
 /* Sends the start of a str or a bytes object along with the sample. */

@@ -14,6 +14,8 @@
 
 /* Frames further out than this have run for long enough to be named from live memory. */
 #define PYTHON_KEPT_FRAMES 32
+/* From 3.11, frames lie one after another, and begin with this much that is alike. */
+#define PYTHON_FRAME_BYTES 80
 /* The low bits of a frame's reference to its code say how it is counted. */
 #define PYTHON_REFERENCE_TAGS 3UL
 
@@ -31,11 +33,8 @@ INLINE u32 python_position(const struct walk *walk, const struct python_layout *
 }
 
 /* Emits the frame in the scratch area. False if it is no frame. */
-ROUTINE int python_emit_frame(void)
+INLINE bool python_emit_frame(struct walk *walk)
 {
-    struct walk *walk = walk_current();
-    if (!walk)
-        return false;
     const struct python_layout *layout = walk_layout(walk);
     u64 code = scratch_u64(walk, layout->offsets.frame_code) & ~PYTHON_REFERENCE_TAGS;
     struct raw_frame frame = {
@@ -44,30 +43,28 @@ ROUTINE int python_emit_frame(void)
         .position = python_position(walk, layout, code),
         .key = walk_noted(walk, PYTHON_NOTE_CODE, code),
     };
-    u64 id = frame.key ? 0 : python_lasting_id(walk, &layout->offsets, code);
-    u64 known = id ? walk_recall(walk, id) : 0;
-    frame.key = frame.key ?: known ?: python_code_key(code);
-    walk_note(walk, PYTHON_NOTE_CODE, code, frame.key);
-    if (known) {
-        walk_emit_named(walk, &frame);
-        return true;
+    struct python_memo memo = {};
+    bool is_known = frame.key;
+    if (!is_known) {
+        memo = python_recall(walk, &layout->offsets, code);
+        frame.key = memo.key ?: python_code_key(code);
+        is_known = memo.key || frame.key == memo.hint;
+        walk_note(walk, PYTHON_NOTE_CODE, code, frame.key);
     }
     if (frame.key == PYTHON_NO_CODE || frame.key == PYTHON_INTERNAL_CODE)
         return frame.key != PYTHON_NO_CODE;
-    bool is_named = !walk_emit(walk, &frame);
-    if (is_named && id)
-        walk_memorise(walk, id, frame.key);
-    if (!is_named && walk->frame_count <= PYTHON_KEPT_FRAMES)
+    if (is_known)
+        walk_emit_named(walk, &frame);
+    else if (!walk_emit(walk, &frame))
+        python_memorise(walk, &memo, frame.key);
+    else if (walk->frame_count <= PYTHON_KEPT_FRAMES)
         python_keep_code(walk, code);
     return true;
 }
 
 /* An eval loop that runs no frame, as it starts or ends, stays a native frame. */
-ROUTINE int python_end_group(u64 anchor)
+INLINE int python_end_group(struct walk *walk, u64 anchor)
 {
-    struct walk *walk = walk_current();
-    if (!walk)
-        return WALK_UNREADABLE;
     struct python_progress *progress = python_progress(walk);
     if (walk->frame_count > progress->group_start)
         (void)walk_emit(walk, &(struct raw_frame){.kind = RAW_GROUP_END, .address = anchor});
@@ -89,12 +86,12 @@ ROUTINE int python_drop_group(void)
     walk->frame_count = 0;
     progress->cframe = walk_word(progress->cframe + at->cframe_previous);
     progress->frame = walk_word(progress->cframe + at->cframe_frame);
-    return python_end_group(0);
+    return python_end_group(walk, 0);
 }
 
-INLINE u64 python_cframe_word(const struct walk *walk, u64 address)
+INLINE u64 python_cframe_word(struct walk *walk, u64 address)
 {
-    return walk_read_in_run(WALK_RUN_STACK, WORD_BYTES, address) ? walk->scratch[0] : 0;
+    return walk_hot_read_in_run(walk, WALK_RUN_STACK, WORD_BYTES, address) ? walk->scratch[0] : 0;
 }
 
 ROUTINE int python_heap_step(void)
@@ -112,22 +109,21 @@ ROUTINE int python_heap_step(void)
     }
 
     u64 frame = progress->frame;
-    bool is_read = layout->version < PYTHON_VERSION(3, 11)
-                       ? walk_read_scratch(walk, layout->frame_span, frame)
-                       : walk_read_in_run(WALK_RUN_FRAMES, layout->frame_span, frame);
-    if (!is_read)
+    bool is_read = layout->version >= PYTHON_VERSION(3, 11) && layout->frame_span <= PYTHON_FRAME_BYTES &&
+                   walk_hot_read_in_run(walk, WALK_RUN_FRAMES, PYTHON_FRAME_BYTES, frame);
+    if (!is_read && !walk_read_scratch(walk, layout->frame_span, frame))
         return python_drop_group();
     progress->frame = scratch_u64(walk, at->frame_previous);
     u8 mark = scratch_u8(walk, at->frame_mark);
     bool is_shim = layout->version >= PYTHON_VERSION(3, 12) && mark >= PYTHON_OWNER_SHIM;
-    if (!is_shim && !python_emit_frame())
+    if (!is_shim && !python_emit_frame(walk))
         return python_drop_group();
     if (layout->version < PYTHON_VERSION(3, 11))
-        return python_end_group(0);
+        return python_end_group(walk, 0);
     if (!is_shim && !(layout->version == PYTHON_VERSION(3, 11) && mark))
         return WALK_ON;
     if (!at->cframe_previous)
-        return python_end_group(frame);
+        return python_end_group(walk, frame);
 
     /* A generator that throw() passes through is marked as an entry, but has no eval loop. */
     u64 cframe = progress->cframe;
@@ -135,7 +131,7 @@ ROUTINE int python_heap_step(void)
     if (python_cframe_word(walk, outer + at->cframe_frame) != progress->frame)
         return WALK_ON;
     progress->cframe = outer;
-    return python_end_group(cframe);
+    return python_end_group(walk, cframe);
 }
 
 INLINE int python_stack_step(UNUSED struct walk *walk)

@@ -75,6 +75,11 @@ def of_case(profile, name):
     return profile.under(f"case{name}_[js]")
 
 
+def is_in_sort(stack):
+    user_frames = [frame for frame in stack.frames if not frame.endswith("_[k]")]
+    return "sort" in "".join(user_frames[-8:]).replace("caseSort", "").lower()
+
+
 def check_calls(node, profile):
     for case, text in CALLS.items():
         calls = [f"case{case}", *text.split(";")]
@@ -84,9 +89,7 @@ def check_calls(node, profile):
 
     sorting = of_case(profile, "Sort")
     sorting.expect(lambda stack: js_frames(stack)[-2:] == ["compare", "spin"], 60)
-    sorting.expect(
-        lambda stack: "sort" in "".join(stack.frames[-8:]).replace("caseSort", "").lower(), 90
-    )
+    sorting.expect(is_in_sort, 90)
     order = "caseJson_[js]", "v8::internal::Execution::Call", "toJSON_[js]"
     profile.under("toJSON_[js]").expect(lambda stack: stack.has(*order), 100)
     order = "caseAddon_[js]", "addon_work", "napi_call_function", "calledBack_[js]"

@@ -51,9 +51,11 @@ function apply(callback) {
   return callback() + 1;
 }
 
+// Rounds of one length could fall into step with the samples.
 function caseAnonymous() {
-  const first = apply(() => spin(75000) + 1); // three quarters
-  return first + apply(() => spin(25000) + 2); // one quarter
+  const quarter = 10000 + Math.floor(Math.random() * 30000);
+  const first = apply(() => spin(3 * quarter) + 1); // three quarters
+  return first + apply(() => spin(quarter) + 2); // one quarter
 }
 
 function inner(value) {
