@@ -171,22 +171,28 @@ ROUTINE u64 range_search(u32 position, u64 address)
     return at;
 }
 
-INLINE const struct code_range *range_at(u32 position, u64 address)
+/* The range with this index, if there is one and it holds `address`. */
+INLINE const struct code_range *range_holding(u32 position, u64 at, u64 address)
 {
-    u64 at = bounded(range_search(position, address), CODE_RANGES_MAX);
     const struct stored_space *space = store_space_at(&store, position);
-    const struct code_range *range = &ranges_of(space)[at];
-    return space->range_count && address >= range->start && address < range->end ? range : nullptr;
+    const struct code_range *range = &ranges_of(space)[bounded(at, CODE_RANGES_MAX)];
+    return at < space->range_count && address >= range->start && address < range->end ? range : nullptr;
 }
 
+/* A JIT's frames are mostly in one range. */
 PRIMITIVE const struct code_range *walk_find_range(struct walk *walk, u64 address)
 {
-    return range_at(capture_of(walk)->space, address);
+    struct capture *capture = capture_of(walk);
+    const struct code_range *range = range_holding(capture->space, capture->last_range, address);
+    if (range)
+        return range;
+    capture->last_range = range_search(capture->space, address);
+    return range_holding(capture->space, capture->last_range, address);
 }
 
 ROUTINE u64 rule_search(u32 position, u64 address)
 {
-    const struct code_range *range = range_at(position, address);
+    const struct code_range *range = range_holding(position, range_search(position, address), address);
     if (!range)
         return RULE_MISSING;
     u64 rule = code_range_has_rules(range)

@@ -35,6 +35,7 @@ struct capture {
     struct saved_registers user;
     u32 space;
     u32 urgent;
+    u32 last_range;
     u32 next_memos[MEMO_KIND_COUNT];
     u64 number; /* of walks on this CPU */
     struct block blocks[WALK_RUN_COUNT];

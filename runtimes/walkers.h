@@ -21,7 +21,7 @@
 /* A frame and a group's end. */
 #define HEAP_STEP_FRAMES_MAX 2
 
-ROUTINE int heap_step(u32 runtime)
+INLINE int heap_step(u32 runtime)
 {
     const struct walk *walk = walk_current();
     if (!walk || walk->frame_count > WALK_HEAP_FRAMES_MAX - HEAP_STEP_FRAMES_MAX)
@@ -34,7 +34,7 @@ ROUTINE int heap_step(u32 runtime)
     return WALK_WHOLE;
 }
 
-ROUTINE int stack_step(u32 runtime)
+INLINE int stack_step(u32 runtime)
 {
     struct walk *walk = walk_current();
     if (!walk)
@@ -48,22 +48,38 @@ ROUTINE int stack_step(u32 runtime)
     return status == WALK_DECLINED ? native_step(walk) : status;
 }
 
+/* Returns are dear, so a routine takes several steps. The verifier checks each of those anew. */
+#define HEAP_STEPS_A_CALL 32
+#define STACK_STEPS_A_CALL 4
+static_assert(WALK_DEPTH_MAX % STACK_STEPS_A_CALL == 0);
+
+#define RETURN_FROM_STEPS(count, step)  \
+    for (u32 i = 0; i < (count); i++) { \
+        int status = (step);            \
+        if (status != WALK_ON)          \
+            return status;              \
+    }
+
+ROUTINE int heap_steps(u32 runtime)
+{
+    RETURN_FROM_STEPS(HEAP_STEPS_A_CALL, heap_step(runtime))
+    return WALK_ON;
+}
+
+ROUTINE int stack_steps(u32 runtime)
+{
+    RETURN_FROM_STEPS(STACK_STEPS_A_CALL, stack_step(runtime))
+    return WALK_ON;
+}
+
 ROUTINE int walk_heap(u32 runtime)
 {
-    for (u32 i = 0; i < WALK_HEAP_FRAMES_MAX; i++) {
-        int status = heap_step(runtime);
-        if (status != WALK_ON)
-            return status;
-    }
+    RETURN_FROM_STEPS(WALK_HEAP_FRAMES_MAX / HEAP_STEPS_A_CALL, heap_steps(runtime))
     return WALK_TOO_DEEP;
 }
 
 ROUTINE int walk_stack(u32 runtime)
 {
-    for (u32 i = 0; i < WALK_DEPTH_MAX; i++) {
-        int status = stack_step(runtime);
-        if (status != WALK_ON)
-            return status;
-    }
+    RETURN_FROM_STEPS(WALK_DEPTH_MAX / STACK_STEPS_A_CALL, stack_steps(runtime))
     return WALK_TOO_DEEP;
 }

@@ -97,11 +97,8 @@ INLINE u64 node_script_id_of(struct walk *walk, u64 shared, u64 script)
  * Tells a function from any other that had or will have the address of its shared function info.
  * 0 for anything else, and for a builtin, which has no script.
  */
-ROUTINE u64 node_function_key(u64 shared)
+INLINE u64 node_hot_function_key(struct walk *walk, u64 shared)
 {
-    struct walk *walk = walk_current();
-    if (!walk)
-        return 0;
     const struct node_layout *layout = walk_layout(walk);
     const struct node_offsets *at = &layout->offsets;
     struct node_progress *progress = (void *)walk->cursor.remembered;
@@ -122,8 +119,14 @@ ROUTINE u64 node_function_key(u64 shared)
            1UL << 63;
 }
 
+ROUTINE u64 node_function_key(u64 shared)
+{
+    struct walk *walk = walk_current();
+    return walk ? node_hot_function_key(walk, shared) : 0;
+}
+
 /* Folds in the line of instructions around `pc`: code is freed, and other code takes its place. */
-ROUTINE u64 node_mix_line(u64 key, u64 pc)
+INLINE u64 node_mix_line(u64 key, u64 pc)
 {
     struct walk *walk = walk_current();
     u64 line = pc & ~(NODE_LINE_BYTES - 1);

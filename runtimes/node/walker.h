@@ -25,29 +25,22 @@ enum node_place {
     NODE_IN_BUILTINS,
 };
 
-/* An isolate whose code lies far from the binary maps the builtins again, next to that code. */
-ROUTINE u64 node_place_outside_binary(u64 pc)
+INLINE u64 node_place_of(struct walk *walk, u64 pc)
 {
-    struct walk *walk = walk_current();
-    if (!walk)
-        return NODE_IN_NATIVE;
     const struct node_layout *layout = walk_layout(walk);
+    u64 offset = pc - layout->builtins.start;
+    if (offset < layout->builtins.size)
+        return NODE_IN_BUILTINS + offset;
+    if (pc - layout->text_start < layout->text_size)
+        return NODE_IN_NATIVE;
     const struct code_range *range = walk_find_range(walk, pc);
     if (range && range->module == MODULE_ANONYMOUS)
         return NODE_IN_GENERATED;
     if (!range || range->module != layout->module)
         return NODE_IN_NATIVE;
-    u64 offset = pc - range->start + range->file_offset - layout->builtins.file_offset;
+    /* An isolate whose code lies far from the binary maps the builtins again, next to that code. */
+    offset = pc - range->start + range->file_offset - layout->builtins.file_offset;
     return offset < layout->builtins.size ? NODE_IN_BUILTINS + offset : NODE_IN_NATIVE;
-}
-
-INLINE u64 node_place_of(const struct node_layout *layout, u64 pc)
-{
-    u64 offset = pc - layout->builtins.start;
-    if (offset < layout->builtins.size)
-        return NODE_IN_BUILTINS + offset;
-    return pc - layout->text_start < layout->text_size ? NODE_IN_NATIVE
-                                                       : node_place_outside_binary(pc);
 }
 
 /* Emits the code at `pc` for what it is itself, whatever function's frame it may be running on. */
@@ -99,11 +92,8 @@ INLINE bool node_is_bytecode(struct walk *walk, u64 object)
 }
 
 /* The interpreter's offset in the frame at `fp`, from the tagged bytecode array; else 0. */
-ROUTINE u64 node_bytecode_offset(u64 fp)
+INLINE u64 node_bytecode_offset(struct walk *walk, u64 fp)
 {
-    struct walk *walk = walk_current();
-    if (!walk)
-        return 0;
     const struct node_layout *layout = walk_layout(walk);
     const struct node_progress *progress = (void *)walk->cursor.remembered;
     u64 slot = fp - layout->offsets.frame_bytecode;
@@ -133,8 +123,8 @@ ROUTINE int node_emit_function(u64 function, u64 fp, u64 pc)
     const struct node_layout *layout = walk_layout(walk);
     struct raw_frame frame = {.kind = RAW_RUNTIME, .type = NODE_FUNCTION, .extra = pc};
     frame.address = node_shared_of(layout, function);
-    frame.key = node_function_key(frame.address);
-    u64 offset = fp ? node_bytecode_offset(fp) : 0;
+    frame.key = node_hot_function_key(walk, frame.address);
+    u64 offset = fp ? node_bytecode_offset(walk, fp) : 0;
     if (frame.key) {
         u64 bytecode = offset ? walk_hot_stack_word(walk, fp - layout->offsets.frame_bytecode) : 0;
         frame.key = node_frame_key(frame.key, bytecode, pc);
@@ -182,7 +172,7 @@ ROUTINE int node_is_return_address(u64 word)
 {
     struct walk *walk = walk_current();
     return walk && node_follows_call(word) &&
-           node_place_of(walk_layout(walk), word) != NODE_IN_NATIVE;
+           node_place_of(walk, word) != NODE_IN_NATIVE;
 }
 
 /* Moves to the caller of a builtin that has no frame and runs on a function's. */
@@ -286,7 +276,7 @@ ROUTINE int node_frame_step(u64 pc, u64 place)
 INLINE int node_stack_step(struct walk *walk)
 {
     u64 pc = walk->cursor.pc - (walk->cursor.interrupted ? 0 : 1);
-    u64 place = node_place_of(walk_layout(walk), pc);
+    u64 place = node_place_of(walk, pc);
     return place == NODE_IN_NATIVE ? WALK_DECLINED : node_frame_step(pc, place);
 }
 
