@@ -46,10 +46,16 @@ def test_windows_abut_and_add_up_across_a_change_of_frequency(host):
     wait_until(host.windows)
     host.config.write_text("frequency = 499\nwindow = 1\n")
     host.signal(signal.SIGHUP)
+    before = os.times()
     host.run_all(busy)
+    after = os.times()
     samples = host.stop_agent()
 
-    assert seconds_by(samples, "service")["shares-c"] == pytest.approx(3, rel=0.04)
+    # It looks at its clock only between rounds, and the last one may be slow.
+    used = (
+        after.children_user + after.children_system - before.children_user - before.children_system
+    )
+    assert seconds_by(samples, "service")["shares-c"] == pytest.approx(used, rel=0.04)
     windows = host.windows()
     assert {window.period for window in windows} == {10**9 // 997, 10**9 // 499}
     for earlier, later in itertools.pairwise(windows):

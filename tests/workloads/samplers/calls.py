@@ -5,7 +5,7 @@ import time
 
 
 def left_3(x):
-    return x + 1
+    return x * 3 + 1
 
 
 def left_2(x):
@@ -17,7 +17,7 @@ def left_1(x):
 
 
 def right_3(x):
-    return x + 1
+    return x * 3 + 1
 
 
 def right_2(x):
