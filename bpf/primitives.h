@@ -176,7 +176,8 @@ INLINE const struct code_range *range_holding(u32 position, u64 at, u64 address)
 {
     const struct stored_space *space = store_space_at(&store, position);
     const struct code_range *range = &ranges_of(space)[bounded(at, CODE_RANGES_MAX)];
-    return at < space->range_count && address >= range->start && address < range->end ? range : nullptr;
+    return at < space->range_count && address >= range->start && address < range->end ? range
+                                                                                      : nullptr;
 }
 
 /* A JIT's frames are mostly in one range. */
@@ -192,7 +193,8 @@ PRIMITIVE const struct code_range *walk_find_range(struct walk *walk, u64 addres
 
 ROUTINE u64 rule_search(u32 position, u64 address)
 {
-    const struct code_range *range = range_holding(position, range_search(position, address), address);
+    const struct code_range *range =
+        range_holding(position, range_search(position, address), address);
     if (!range)
         return RULE_MISSING;
     u64 rule = code_range_has_rules(range)

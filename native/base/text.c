@@ -6,8 +6,8 @@
 void text_make_printable(char *text)
 {
     for (size_t left = strlen(text); left > 0;) {
-        ucs4_t character;
-        int decoded = u8_mbtoucr(&character, (const u8 *)text, left);
+        ucs4_t character = (u8)*text;
+        int decoded = character < 0x80 ? 1 : u8_mbtoucr(&character, (const u8 *)text, left);
         size_t length = decoded > 0 ? (size_t)decoded : 1;
         if (decoded <= 0 || character < 0x20 || (character >= 0x7f && character < 0xa0))
             memset(text, '?', length);

@@ -151,7 +151,8 @@ u32 naming_native(struct supervisor *supervisor, struct binary *binary, u64 file
 /* Gathers, in `*batch`, the frames of one sample that need naming. */
 u32 naming_runtime(struct supervisor *supervisor, const struct walked_sample *walked,
                    const struct raw_frame *frame, struct runtime_naming **batch);
-/* In a drain, a process's batches that bring no copies are joined, until naming_ask_gathered(). */
+/* A process's batches from drains are joined until naming_ask_gathered(), unless they bring copies.
+ */
 void naming_ask_runtime(struct runtime_naming *batch, const struct walked_sample *walked);
 void naming_ask_gathered(struct supervisor *supervisor);
 void naming_ask_native(struct supervisor *supervisor, struct binary *binary);

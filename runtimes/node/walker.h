@@ -171,8 +171,7 @@ INLINE void node_emit_frame(struct walk *walk, u64 fp, u64 pc, u64 place)
 ROUTINE int node_is_return_address(u64 word)
 {
     struct walk *walk = walk_current();
-    return walk && node_follows_call(word) &&
-           node_place_of(walk, word) != NODE_IN_NATIVE;
+    return walk && node_follows_call(word) && node_place_of(walk, word) != NODE_IN_NATIVE;
 }
 
 /* Moves to the caller of a builtin that has no frame and runs on a function's. */

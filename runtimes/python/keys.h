@@ -78,11 +78,8 @@ ROUTINE u32 python_text_key(u64 address)
 #define PYTHON_NO_CODE 0
 #define PYTHON_INTERNAL_CODE 2
 
-ROUTINE u64 python_code_key(u64 address)
+INLINE u64 python_code_key(struct walk *walk, u64 address)
 {
-    struct walk *walk = walk_current();
-    if (!walk)
-        return PYTHON_NO_CODE;
     const struct python_layout *layout = walk_layout(walk);
     const struct python_offsets *at = &layout->offsets;
     if (!walk_read_scratch(walk, layout->code_span, address) ||

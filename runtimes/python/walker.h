@@ -47,7 +47,7 @@ INLINE bool python_emit_frame(struct walk *walk)
     bool is_known = frame.key;
     if (!is_known) {
         memo = python_recall(walk, &layout->offsets, code);
-        frame.key = memo.key ?: python_code_key(code);
+        frame.key = memo.key ?: python_code_key(walk, code);
         is_known = memo.key || frame.key == memo.hint;
         walk_note(walk, PYTHON_NOTE_CODE, code, frame.key);
     }
@@ -109,7 +109,8 @@ ROUTINE int python_heap_step(void)
     }
 
     u64 frame = progress->frame;
-    bool is_read = layout->version >= PYTHON_VERSION(3, 11) && layout->frame_span <= PYTHON_FRAME_BYTES &&
+    bool is_read = layout->version >= PYTHON_VERSION(3, 11) &&
+                   layout->frame_span <= PYTHON_FRAME_BYTES &&
                    walk_hot_read_in_run(walk, WALK_RUN_FRAMES, PYTHON_FRAME_BYTES, frame);
     if (!is_read && !walk_read_scratch(walk, layout->frame_span, frame))
         return python_drop_group();
