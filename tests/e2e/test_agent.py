@@ -41,23 +41,18 @@ def test_the_agents_own_usage_includes_its_children(host):
 
 
 def test_windows_abut_and_add_up_across_a_change_of_frequency(host):
-    host.start_agent("frequency = 997\nwindow = 1\n")
+    """No other test has these frequencies: work in step with our timer would count for `busy`."""
+    host.start_agent("frequency = 883\nwindow = 1\n")
     busy = host.burn(3)
     wait_until(host.windows)
-    host.config.write_text("frequency = 499\nwindow = 1\n")
+    host.config.write_text("frequency = 443\nwindow = 1\n")
     host.signal(signal.SIGHUP)
-    before = os.times()
     host.run_all(busy)
-    after = os.times()
     samples = host.stop_agent()
 
-    # It looks at its clock only between rounds, and the last one may be slow.
-    used = (
-        after.children_user + after.children_system - before.children_user - before.children_system
-    )
-    assert seconds_by(samples, "service")["shares-c"] == pytest.approx(used, rel=0.04)
+    assert seconds_by(samples, "service")["shares-c"] == pytest.approx(3, rel=0.04)
     windows = host.windows()
-    assert {window.period for window in windows} == {10**9 // 997, 10**9 // 499}
+    assert {window.period for window in windows} == {10**9 // 883, 10**9 // 443}
     for earlier, later in itertools.pairwise(windows):
         assert later.start - earlier.start == pytest.approx(earlier.duration, abs=1e8)
     ours = [sample for sample in samples if sample.labels["process"] == "shares-c"]

@@ -180,7 +180,7 @@ def test_over_its_cpu_budget_the_agent_slows_down_and_the_totals_stay_true(host)
 
 
 def test_short_of_memory_the_agent_cuts_stacks_and_keeps_their_time(host):
-    host.start_agent("frequency = 997\nwindow = 1\nmemory-limit = 8K\n")
+    host.start_agent("frequency = 911\nwindow = 1\nmemory-limit = 8K\n")
     host.run_all(host.burn(2))
     samples = [sample for sample in host.stop_agent() if sample.labels["service"] == "shares-c"]
     assert sum(sample.weight for sample in samples) / 1e9 == pytest.approx(2, rel=0.05)

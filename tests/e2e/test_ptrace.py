@@ -47,8 +47,8 @@ def test_a_busy_event_loop_sees_no_eintr(tmp_path):
 
 def test_waiting_is_not_counted_as_cpu(tmp_path):
     """It sleeps for about half of its time, in waits that are far shorter than a period."""
-    profile = record(tmp_path, *PTRACE, "--", BUILT / "event-loop", 0.7, 200000)
-    assert 0.85 < profile.total / (0.7 * 499) < 1.1
+    profile = record(tmp_path, *PTRACE, "--", BUILT / "event-loop", 0.7, 200000, frequency=521)
+    assert 0.85 < profile.total / (0.7 * 521) < 1.1
     assert profile.share("work") > 90, profile
 
 

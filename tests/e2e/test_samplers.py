@@ -33,7 +33,9 @@ from workload_list import DEMO
 
 BUILT = ROOT / "build/workloads"
 SHARES_C = BUILT / "shares-c"
-HZ = 499
+# These samplers work at each tick. At another test's frequency, that would be in step with its
+# timer, and count for its program.
+HZ = 509
 
 both = pytest.mark.parametrize("sampler", ["perf", "ptrace"])
 
@@ -76,7 +78,7 @@ def test_frames_that_change_all_the_time_are_not_torn(tmp_path, sampler, name, e
 @both
 def test_threads_have_their_own_frames_and_their_cpu_time(tmp_path, sampler):
     command = ("/usr/bin/python3", "-B", WORKLOADS / "samplers/threads.py", 0.25)
-    profile = record(tmp_path, "--sampler", sampler, "--", *command)
+    profile = record(tmp_path, "--sampler", sampler, "--", *command, frequency=HZ)
     profile.expect(lambda stack: stack.whole, at_least=95)
     for name, seconds in (("one_part_[p]", 0.25), ("three_parts_[p]", 0.75)):
         assert 0.8 < profile.under(name, "deflate").total / (seconds * HZ) < 1.15, profile
@@ -93,7 +95,7 @@ def test_only_the_selection_is_sampled(tmp_path, sampler, target):
     ):
         wait_until((cgroup / "cgroup.procs").read_text)
         selection = ("-p", wanted.pid) if target == "pid" else ("--cgroup", cgroup)
-        with recording(tmp_path, "--sampler", sampler, *selection) as session:
+        with recording(tmp_path, "--sampler", sampler, *selection, frequency=HZ) as session:
             before = cpu_seconds(wanted.pid)
             wait_until(lambda: cpu_seconds(wanted.pid) > before + 0.4)
             used = cpu_seconds(wanted.pid) - before
@@ -108,7 +110,7 @@ def test_later_children_and_execs_are_followed_until_all_have_ended(tmp_path, sa
     script = f"until [ -e {go} ]; do sleep 0.02; done; {BUILT}/shares-go 0.3; exec {SHARES_C} 0.3"
     with (
         started("sh", "-c", script) as shell,
-        recording(tmp_path, "--sampler", sampler, "-p", shell.pid) as session,
+        recording(tmp_path, "--sampler", sampler, "-p", shell.pid, frequency=HZ) as session,
     ):
         go.touch()
         assert session.process.wait(60) == 0
@@ -120,7 +122,7 @@ def test_later_children_and_execs_are_followed_until_all_have_ended(tmp_path, sa
 def test_perf_has_kernel_frames_and_says_that_runtime_frames_are_approximate(tmp_path):
     stored = tmp_path / "profile.pb.gz"
     command = ("dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=100")
-    profile = record(tmp_path, "--sampler", "perf", "-o", stored, "--", *command, frequency=999)
+    profile = record(tmp_path, "--sampler", "perf", "-o", stored, "--", *command, frequency=1009)
     assert profile.share("__libc_start_main", "vfs_read_[k]") > 85, profile
     assert re.search(rb"runtime_frames\W+approximate", gzip.decompress(stored.read_bytes()))
 

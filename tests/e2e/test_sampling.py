@@ -313,7 +313,7 @@ def test_a_deeper_stack_keeps_its_innermost_frames_and_says_so(tasks, tmp_path):
     record_deep(tasks, tmp_path, 1500).expect(lambda stack: stack.frames == expected)
 
 
-@pytest.mark.parametrize(("frequency", "seconds"), [(499, 4), (999, 2)])
+@pytest.mark.parametrize(("frequency", "seconds"), [(461, 4), (937, 2)])
 def test_the_count_is_cpu_time_times_frequency(frequency, seconds, tasks, tmp_path):
     command = (tasks / "one", "family", seconds / 4)
     profile = record(tmp_path, "--", *command, frequency=frequency, input="\n")
