@@ -31,7 +31,8 @@ static bool switches_stacks(const struct go_function *function)
     /* Go 1.16 has no flag for it. */
     return function->writes_sp ||
            IS_ONE_OF(function->name, "runtime.systemstack", "runtime.asmcgocall",
-                     "runtime.cgocallback", "runtime.nanotime1", "runtime.walltime1");
+                     "runtime.cgocallback", "runtime.nanotime1", "runtime.walltime1",
+                     "runtime.clone");
 }
 
 static union unwind_rule frame_rule(enum rule_kind kind, s64 offset, bool fp_is_saved)

@@ -101,7 +101,8 @@ def test_every_instruction_of_a_call_to_c(switches, tmp_path):
 
 
 def test_c_calls_back_and_the_stack_moves(switches, tmp_path):
-    profile = sample(tmp_path, switches, "isCalledBack", seconds=2)
+    """The first few samples are walked from a copy, which lacks one of the two stacks."""
+    profile = sample(tmp_path, switches, "isCalledBack", seconds=6)
     profile.expect_whole()
     chain = ("main.isCalledBack", "runtime.cgocall", "c_calls_back", "runtime.cgocallback")
     called = profile.under("main.goCallback", "main.leaf")
