@@ -200,7 +200,10 @@ def nginx(folder, backend, root):
 
 
 def record_under_load(folder, server, port, url, wanted, seconds):
-    """Records a server that is already running, for that much of its CPU time."""
+    """Records a server that is already running, for that much of its CPU time.
+
+    On a busy machine, about the first 0.1 s of that comes before the runtime's layout is known.
+    """
     outputs = "-o", folder / "profile.pb.gz"
     with own_cgroup() as cgroup, started(*inside(cgroup), *server):
         wait_until(lambda: answers(port))

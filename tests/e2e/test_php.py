@@ -218,7 +218,7 @@ def test_dokuwiki_on_fpm(debian, tmp_path, mode):
     server = phps.dokuwiki(debian, tmp_path, backend, mode)
     with phps.nginx(tmp_path, backend, "/usr/share/dokuwiki") as port:
         url = f"http://127.0.0.1:{port}/doku.php?id=wiki:syntax&purge=true"
-        profile = phps.record_under_load(tmp_path, server, backend, url, "Footnotes", 2.5)
+        profile = phps.record_under_load(tmp_path, server, backend, url, "Footnotes", 5)
     expect_sound(profile)
     parser, lexer = "dokuwiki\\Parsing\\Parser", "dokuwiki\\Parsing\\Lexer\\Lexer"
     if debian is DEBIAN11:

@@ -22,7 +22,7 @@ def test_sinatra_on_puma(puma, tmp_path):
     address = "--bind", f"tcp://127.0.0.1:{port}"
     # As Rails does, where the build has it.
     server = "env", "RUBY_YJIT_ENABLE=1", *puma.command(), *pool, *address, FOLDER / "shop.ru"
-    profile = record_under_load(tmp_path, server, port, f"http://127.0.0.1:{port}/", "Order", 10)
+    profile = record_under_load(tmp_path, server, port, f"http://127.0.0.1:{port}/", "Order", 20)
     expect_sound(profile)
     profile.expect(is_sound)
 
