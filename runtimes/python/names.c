@@ -83,7 +83,7 @@ int python_load_function(const struct target *target, const struct raw_frame *fr
 
     /* Last, so that it vouches for all that was read. */
     python_progress(walk)->file = 0;
-    return python_code_key(walk_current(), frame->address) == frame->key ? 0 : -ESTALE;
+    return python_code_key(walk, frame->address) == frame->key ? 0 : -ESTALE;
 }
 
 /* The installed package that a file belongs to, else the file's own module. */
